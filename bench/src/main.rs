@@ -1,0 +1,3 @@
+//! Seeded workloads and in-process benchmarks.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Atomic files, syncing and locks.

@@ -1,0 +1,1 @@
+//! Reads any spelling of a phone number into one key.

@@ -1,0 +1,1 @@
+//! Opens a numdip store and looks numbers up.
