@@ -1,3 +1,38 @@
-//! A phone-number data engine for people who run telephone networks.
+//! The `numdip` command: flags, progress, printing and exit codes.
 
-fn main() {}
+mod commands;
+mod options;
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A phone-number data engine for people who run telephone networks.
+#[derive(Parser)]
+#[command(name = "numdip", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    global: options::Global,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match cli.command.run(&cli.global) {
+        Ok(code) => code,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With standard error closed too, the exit code is all that is left to say.
+            let _ = writeln!(io::stderr(), "numdip: {error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

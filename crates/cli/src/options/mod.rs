@@ -1,0 +1,5 @@
+//! Groups of flags that several commands share. Each flag is defined once.
+
+mod global;
+
+pub use global::Global;

@@ -1,0 +1,4 @@
+//! Tests of the real binary, a file for each topic.
+
+mod everywhere;
+mod support;
