@@ -1,1 +1,33 @@
 //! Atomic files, syncing and locks.
+//!
+//! A file reaches its name in four steps, and a crash between any two leaves the old file or the
+//! new one, whole:
+//!
+//! ```text
+//! write a hidden temporary file -> sync it -> rename it -> sync the folder
+//! ```
+//!
+//! Every step goes through [`Disk`], so that [`testing::FaultyDisk`] can fail it or forget it.
+//! Reading needs no such care, and uses `std::fs`.
+//!
+//! A failed sync is an error and is never retried: the kernel may have dropped the pages, and a
+//! second sync would then report a success that is false.
+
+mod atomic;
+mod disk;
+mod error;
+mod folder;
+mod lock;
+pub mod testing;
+
+pub use atomic::{AtomicFile, write};
+pub use disk::{Disk, real};
+pub use folder::{
+    clear_temporaries, is_temporary, make_folders, private_folder, remove, sync_folder,
+};
+pub use lock::Lock;
+
+/// The mode of a file that only its owner may read.
+pub const PRIVATE_FILE: u32 = 0o600;
+/// The mode of a folder that only its owner may enter.
+pub const PRIVATE_FOLDER: u32 = 0o700;

@@ -1,0 +1,93 @@
+//! A file that is whole or absent.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::error::Context;
+use crate::folder::{parent, sync_folder, temporary_beside};
+use crate::{Disk, PRIVATE_FILE};
+
+/// Replaces `path` with a private file that holds `bytes`, atomically and durably.
+pub fn write(disk: &Arc<dyn Disk>, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = AtomicFile::create(disk, path, PRIVATE_FILE)?;
+    file.write_all(bytes)?;
+    file.commit()
+}
+
+/// A file that takes its name only on [`commit`](Self::commit). Dropping it removes what was
+/// written. Writes are not buffered, and errors name the final path.
+#[derive(Debug)]
+pub struct AtomicFile {
+    file: File,
+    length: u64,
+    name: PendingName,
+}
+
+impl AtomicFile {
+    /// Starts a file that will replace `path`. The umask applies to `mode`.
+    pub fn create(disk: &Arc<dyn Disk>, path: &Path, mode: u32) -> io::Result<Self> {
+        let temporary = temporary_beside(path);
+        let file = disk.create(&temporary, mode).doing("create", path)?;
+        let name =
+            PendingName { disk: Arc::clone(disk), temporary: Some(temporary), path: path.into() };
+        Ok(Self { file, length: 0, name })
+    }
+
+    /// The open file, to read back or to set its owner and mode.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// How many bytes have been written.
+    pub fn written(&self) -> u64 {
+        self.length
+    }
+
+    /// Syncs the file, renames it and syncs its folder.
+    pub fn commit(mut self) -> io::Result<()> {
+        self.name.disk.sync(&self.file).doing("sync", &self.name.path)?;
+        self.name.take()?;
+        sync_folder(&self.name.disk, parent(&self.name.path))
+    }
+}
+
+impl Write for AtomicFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.name.disk.write(&self.file, self.length, bytes).doing("write", &self.name.path)?;
+        self.length += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A temporary file's claim on its final name. Dropped unused, it removes the file.
+#[derive(Debug)]
+struct PendingName {
+    disk: Arc<dyn Disk>,
+    temporary: Option<PathBuf>,
+    path: PathBuf,
+}
+
+impl PendingName {
+    fn take(&mut self) -> io::Result<()> {
+        if let Some(temporary) = &self.temporary {
+            self.disk.rename(temporary, &self.path).doing("replace", &self.path)?;
+        }
+        self.temporary = None;
+        Ok(())
+    }
+}
+
+impl Drop for PendingName {
+    fn drop(&mut self) {
+        if let Some(temporary) = &self.temporary {
+            // What cannot be removed now is hidden, and `clear_temporaries` finds it later.
+            let _ = self.disk.remove(temporary);
+        }
+    }
+}
