@@ -2,6 +2,7 @@
 
 mod commands;
 mod options;
+mod progress;
 mod report;
 
 use std::io::{self, Write};
