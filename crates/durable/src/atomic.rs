@@ -9,6 +9,9 @@ use crate::error::Context;
 use crate::folder::{parent, sync_folder, temporary_beside};
 use crate::{Disk, PRIVATE_FILE};
 
+/// Less than this is cheaper to leave to the sync, which merges neighbouring writes.
+const WRITE_BACK_BYTES: u64 = 256 << 10;
+
 /// Replaces `path` with a private file that holds `bytes`, atomically and durably.
 pub fn write(disk: &Arc<dyn Disk>, path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = AtomicFile::create(disk, path, PRIVATE_FILE)?;
@@ -22,7 +25,9 @@ pub fn write(disk: &Arc<dyn Disk>, path: &Path, bytes: &[u8]) -> io::Result<()> 
 pub struct AtomicFile {
     file: File,
     length: u64,
-    name: PendingName,
+    /// How many bytes the kernel has been asked to start writing.
+    written_back: u64,
+    name: StagedFile,
 }
 
 impl AtomicFile {
@@ -31,8 +36,8 @@ impl AtomicFile {
         let temporary = temporary_beside(path);
         let file = disk.create(&temporary, mode).doing("create", path)?;
         let name =
-            PendingName { disk: Arc::clone(disk), temporary: Some(temporary), path: path.into() };
-        Ok(Self { file, length: 0, name })
+            StagedFile { disk: Arc::clone(disk), temporary: Some(temporary), path: path.into() };
+        Ok(Self { file, length: 0, written_back: 0, name })
     }
 
     /// The open file, to read back or to set its owner and mode.
@@ -43,6 +48,22 @@ impl AtomicFile {
     /// How many bytes have been written.
     pub fn written(&self) -> u64 {
         self.length
+    }
+
+    /// Asks the kernel to start writing what is new, and to forget what has reached the disk,
+    /// without waiting. The sync then has little left to do, and an output that nobody is about to
+    /// read does not push the input out of the page cache.
+    pub fn start_write_back(&mut self) {
+        if self.length - self.written_back >= WRITE_BACK_BYTES {
+            self.written_back = self.length;
+            // Only a hint: the sync reports any failure to write.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed);
+        }
+    }
+
+    pub(crate) fn into_parts(self) -> (File, StagedFile) {
+        (self.file, self.name)
     }
 
     /// Syncs the file, renames it and syncs its folder.
@@ -65,16 +86,22 @@ impl Write for AtomicFile {
     }
 }
 
-/// A temporary file's claim on its final name. Dropped unused, it removes the file.
+/// A temporary file's claim on its final name, which [`Batch::publish`](crate::Batch::publish)
+/// takes up. Dropped unused, it removes the file.
 #[derive(Debug)]
-struct PendingName {
+pub struct StagedFile {
     disk: Arc<dyn Disk>,
     temporary: Option<PathBuf>,
     path: PathBuf,
 }
 
-impl PendingName {
-    fn take(&mut self) -> io::Result<()> {
+impl StagedFile {
+    /// The name that the file will take.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn take(&mut self) -> io::Result<()> {
         if let Some(temporary) = &self.temporary {
             self.disk.rename(temporary, &self.path).doing("replace", &self.path)?;
         }
@@ -83,7 +110,7 @@ impl PendingName {
     }
 }
 
-impl Drop for PendingName {
+impl Drop for StagedFile {
     fn drop(&mut self) {
         if let Some(temporary) = &self.temporary {
             // What cannot be removed now is hidden, and `clear_temporaries` finds it later.

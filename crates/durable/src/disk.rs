@@ -17,6 +17,9 @@ pub trait Disk: Debug + Send + Sync {
     fn sync(&self, file: &File) -> io::Result<()>;
     /// Waits until the names in `folder` would survive a crash.
     fn sync_folder(&self, folder: &Path) -> io::Result<()>;
+    /// Does [`sync`](Self::sync) and [`sync_folder`](Self::sync_folder) for everything on the
+    /// file system that holds `file`. Only Linux can.
+    fn sync_file_system(&self, file: &File) -> io::Result<()>;
     /// Gives a file another name, replacing any file that has it.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file.
@@ -48,6 +51,16 @@ impl Disk for RealDisk {
 
     fn sync_folder(&self, folder: &Path) -> io::Result<()> {
         File::open(folder)?.sync_all()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn sync_file_system(&self, file: &File) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(file)?)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn sync_file_system(&self, _: &File) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

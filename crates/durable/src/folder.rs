@@ -13,7 +13,7 @@ const TEMPORARY_PREFIX: &str = ".numdip-";
 const TEMPORARY_SUFFIX: &str = ".tmp";
 
 /// The folder that holds `path`: `.` for a bare name.
-pub(crate) fn parent(path: &Path) -> &Path {
+pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -71,12 +71,16 @@ pub fn make_folders(disk: &Arc<dyn Disk>, path: &Path, mode: u32) -> io::Result<
         .take_while(|folder| !folder.as_os_str().is_empty() && !folder.is_dir())
         .collect();
     for folder in missing.into_iter().rev() {
-        match disk.make_folder(folder, mode) {
-            // Another writer made it first.
-            Err(error) if error.kind() == ErrorKind::AlreadyExists && folder.is_dir() => {}
-            result => result.doing("create the folder", folder)?,
-        }
+        make_folder(disk, folder, mode)?;
         sync_folder(disk, parent(folder))?;
     }
     Ok(())
+}
+
+/// Creates one folder, and says whether it was missing.
+pub(crate) fn make_folder(disk: &Arc<dyn Disk>, path: &Path, mode: u32) -> io::Result<bool> {
+    match disk.make_folder(path, mode) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => Ok(false),
+        result => result.map(|()| true).doing("create the folder", path),
+    }
 }

@@ -7,23 +7,29 @@
 //! write a hidden temporary file -> sync it -> rename it -> sync the folder
 //! ```
 //!
+//! A [`Batch`] takes many files through the same steps, and shares the two syncs among them.
+//!
 //! Every step goes through [`Disk`], so that [`testing::FaultyDisk`] can fail it or forget it.
 //! Reading needs no such care, and uses `std::fs`.
 //!
 //! A failed sync is an error and is never retried: the kernel may have dropped the pages, and a
 //! second sync would then report a success that is false.
 
+mod append;
 mod atomic;
+mod batch;
 mod disk;
 mod error;
 mod folder;
 mod lock;
 pub mod testing;
 
-pub use atomic::{AtomicFile, write};
+pub use append::AppendFile;
+pub use atomic::{AtomicFile, StagedFile, write};
+pub use batch::Batch;
 pub use disk::{Disk, real};
 pub use folder::{
-    clear_temporaries, is_temporary, make_folders, private_folder, remove, sync_folder,
+    clear_temporaries, is_temporary, make_folders, parent, private_folder, remove, sync_folder,
 };
 pub use lock::Lock;
 

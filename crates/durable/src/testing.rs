@@ -172,6 +172,13 @@ impl Disk for FaultyDisk {
         Ok(())
     }
 
+    fn sync_file_system(&self, _: &File) -> io::Result<()> {
+        let mut state = self.begin()?;
+        state.unsynced_bytes.clear();
+        state.unsynced_names.clear();
+        Ok(())
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut state = self.begin()?;
         let replaced = File::open(to).ok();

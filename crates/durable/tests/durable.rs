@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use numdip_durable::testing::FaultyDisk;
-use numdip_durable::{self as durable, AtomicFile, Lock};
+use numdip_durable::{self as durable, AppendFile, AtomicFile, Batch, Lock};
 
 fn names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();
@@ -92,4 +92,48 @@ fn a_lock_has_one_holder() {
         drop(first);
         assert!(Lock::try_take(path).unwrap().is_some());
     }
+}
+
+#[test]
+fn a_batch_of_few_files_or_many_survives_a_crash() {
+    for count in [2, 40] {
+        let root = tempfile::tempdir().unwrap();
+        let path = |n: usize| root.path().join(format!("{n}/file"));
+        let faulty = FaultyDisk::new();
+        let (disk, batch) = (faulty.disk(), Batch::new(&faulty.disk()));
+        let mut staged = Vec::new();
+        for n in 0..count {
+            assert!(batch.make_folder(path(n).parent().unwrap(), 0o700).unwrap());
+            let mut file = AtomicFile::create(&disk, &path(n), 0o600).unwrap();
+            write!(file, "{n}").unwrap();
+            staged.push(batch.stage(file).unwrap());
+        }
+        batch.sync().unwrap();
+        staged.into_iter().for_each(|file| batch.publish(file).unwrap());
+        batch.sync().unwrap();
+
+        faulty.crash().unwrap();
+
+        for n in 0..count {
+            assert_eq!(fs::read_to_string(path(n)).unwrap(), n.to_string());
+        }
+    }
+}
+
+#[test]
+fn appended_bytes_last_once_synced() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("journal");
+    let faulty = FaultyDisk::new();
+    let batch = Batch::new(&faulty.disk());
+    for line in ["one\n", "two\n", "three\n"] {
+        batch.sync().unwrap();
+        let mut file = AppendFile::open(&faulty.disk(), &path).unwrap();
+        file.write_all(line.as_bytes()).unwrap();
+        file.sync_with(&batch).unwrap();
+    }
+
+    faulty.crash().unwrap();
+
+    assert_eq!(fs::read_to_string(path).unwrap(), "one\ntwo\n");
 }
