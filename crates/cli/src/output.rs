@@ -1,0 +1,102 @@
+//! Where a command's rows go, and in which format.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{anyhow, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use numdip_durable::{AtomicFile, PRIVATE_FILE};
+use numdip_records::write::{Format, RowWriter};
+
+/// The flags of every command that prints rows.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Output")]
+pub struct OutputOptions {
+    /// Write the rows to this file, which appears only once it is whole
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// How to write them [default: by the extension of --output; table on a terminal; else csv]
+    #[arg(long, value_parser = PossibleValuesParser::new(["table", "csv", "jsonl", "parquet", "xlsx"])
+        .try_map(|name| name.parse::<Format>()))]
+    pub format: Option<Format>,
+}
+
+/// A command's rows. They must be ended with [`finish`], or no file appears.
+pub type Rows = RowWriter<Destination>;
+
+/// Where the bytes go.
+pub enum Destination {
+    /// Standard output.
+    Standard(io::Stdout),
+    /// A device or a pipe, such as `/dev/null`, which a rename would replace.
+    Stream(File),
+    /// A file, private to its owner.
+    File(AtomicFile),
+}
+
+impl OutputOptions {
+    /// The format that the rows will have.
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or_else(|| match self.path() {
+            Some(path) => Format::of_path(path).unwrap_or(Format::Csv),
+            None if io::stdout().is_terminal() => Format::Table,
+            None => Format::Csv,
+        })
+    }
+
+    /// Opens the output for rows with these columns.
+    pub fn open(&self, columns: &[impl AsRef<str>]) -> anyhow::Result<Rows> {
+        let format = self.format();
+        let destination = match self.path() {
+            Some(path) => Destination::create(path)
+                .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?,
+            None if format.is_binary() && io::stdout().is_terminal() => {
+                bail!("that --format is not text; name a file for it with --output")
+            }
+            None => Destination::Standard(io::stdout()),
+        };
+        Ok(RowWriter::new(format, columns, destination)?)
+    }
+
+    fn path(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|&path| path != Path::new("-"))
+    }
+}
+
+/// Ends the rows and, if they go to a file, gives it its name.
+pub fn finish(rows: Rows) -> anyhow::Result<()> {
+    if let Destination::File(file) = rows.finish()? {
+        file.commit()?;
+    }
+    Ok(())
+}
+
+impl Destination {
+    fn create(path: &Path) -> io::Result<Self> {
+        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return File::options().write(true).open(path).map(Self::Stream);
+        }
+        // Through a link, it is the target that is replaced.
+        let path = if path.is_symlink() { &fs::canonicalize(path)? } else { path };
+        AtomicFile::create(&numdip_durable::real(), path, PRIVATE_FILE).map(Self::File)
+    }
+
+    fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Standard(out) => out,
+            Self::Stream(out) => out,
+            Self::File(out) => out,
+        }
+    }
+}
+
+impl Write for Destination {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer().flush()
+    }
+}
