@@ -1,0 +1,4 @@
+//! Number reading, by worked cases and against libphonenumber.
+
+mod oracle;
+mod spellings;
