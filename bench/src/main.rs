@@ -1,3 +1,0 @@
-//! Seeded workloads and in-process benchmarks.
-
-fn main() {}
