@@ -25,6 +25,7 @@ mod options;
 mod plan;
 mod reader;
 mod region;
+mod shortcut;
 mod spelling;
 mod unwrap;
 

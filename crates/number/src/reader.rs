@@ -1,7 +1,8 @@
 //! Decides which number some digits are. `docs/numbers.md` states the rules that this follows.
 
 use crate::digits::{self, Digits, LONGEST, POWERS, are_digits};
-use crate::plan::Plan;
+use crate::plan::{NORTH_AMERICA, Plan};
+use crate::shortcut::Shortcut;
 use crate::spelling::Spelling;
 use crate::unwrap::{self, LONGEST_ESCAPED, Unwrapped};
 use crate::{MAX_DIGITS, NoNumber, Number, Numbers, Options, Prefix, Region};
@@ -12,7 +13,6 @@ const MIN_DIGITS: usize = 7;
 /// ANONYMOUS on a keypad, which some carriers send for a withheld caller.
 const ANONYMOUS: &[u8] = b"266696687";
 
-const NORTH_AMERICA: u16 = 1;
 const MEXICO: u16 = 52;
 
 /// Reads numbers and prefixes under one set of [`Options`]. It is cheap to make and to share.
@@ -20,8 +20,7 @@ const MEXICO: u16 = 52;
 pub struct Reader {
     options: Options,
     home: Option<&'static Plan>,
-    /// Whether ten bare digits are North American, whatever else they could be.
-    ten_digits_are_national: bool,
+    shortcut: Shortcut,
 }
 
 /// One way to understand some digits, before its length is judged.
@@ -38,10 +37,9 @@ impl Reader {
     /// Makes a reader.
     pub fn new(options: &Options) -> Self {
         let home = options.region.map(Region::plan);
-        let ten_digits_are_national = home.is_some_and(|home| home.code == NORTH_AMERICA)
-            && options.numbers != Some(Numbers::International);
+        let shortcut = Shortcut::new(options);
         let strip_prefix = options.strip_prefix.clone().filter(|prefix| !prefix.is_empty());
-        Self { options: Options { strip_prefix, ..options.clone() }, home, ten_digits_are_national }
+        Self { options: Options { strip_prefix, ..options.clone() }, home, shortcut }
     }
 
     /// The options that this reader follows.
@@ -118,21 +116,10 @@ impl Reader {
 
     #[inline]
     fn number(&self, plus: bool, digits: &[u8]) -> Result<Number, NoNumber> {
-        // North American numbers have one length and no trunk prefix to find, so skip the plan.
-        let american = match (digits.len(), digits) {
-            (10, [b'2'..=b'9', ..]) if self.ten_digits_are_national && !plus => Some(POWERS[10]),
-            (11, [b'1', b'2'..=b'9', ..]) if self.ten_digits_are_national => Some(0),
-            _ => None,
-        };
-        match american {
-            Some(code) => {
-                Number::from_digits(code + digits::value(digits)).ok_or(NoNumber::TooLong)
-            }
-            None => self.by_plan(plus, digits),
-        }
+        self.shortcut.read(plus, digits).map_or_else(|| self.by_rules(plus, digits), Ok)
     }
 
-    fn by_plan(&self, plus: bool, digits: &[u8]) -> Result<Number, NoNumber> {
+    fn by_rules(&self, plus: bool, digits: &[u8]) -> Result<Number, NoNumber> {
         if digits == ANONYMOUS || digits.iter().all(|&digit| digit == b'0') {
             return Err(NoNumber::Withheld);
         }
@@ -174,7 +161,7 @@ impl Reader {
         let [first, second, third] = &mut rooms;
         let national = Reading::national(home, digits, first, second);
         let settled =
-            self.options.numbers.is_some() || self.ten_digits_are_national && digits.len() == 10;
+            self.options.numbers.is_some() || home.code == NORTH_AMERICA && digits.len() == 10;
         let foreign = if settled { None } else { Reading::international(digits, third) };
         let preferred = |foreign: &Reading<'_>| {
             (foreign.plan.code == home.code || !self.is_valid(national)) && self.is_valid(*foreign)
@@ -274,4 +261,37 @@ fn join(code: u16, digits: &[u8]) -> Result<u64, NoNumber> {
         return Err(NoNumber::TooLong);
     }
     Ok(u64::from(code) * POWERS[digits.len()] + digits::value(digits))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortcuts_agree_with_the_rules() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut taken = 0;
+        for region in Region::all().map(Some).chain([None]) {
+            let own_code = region.map_or(String::new(), |region| region.country_code().to_string());
+            for numbers in [None, None, None, Some(Numbers::National), Some(Numbers::International)]
+            {
+                let reader = Reader::new(&Options { region, numbers, ..Options::default() });
+                for _ in 0..300 {
+                    let mut digits = ["", "0", &own_code][random.usize(..3)].to_owned();
+                    let length = random.usize(9..=15);
+                    digits.extend((digits.len()..length).map(|_| random.digit(10)));
+                    let plus = random.u8(..4) == 0;
+                    if let Some(number) = reader.shortcut.read(plus, digits.as_bytes()) {
+                        assert_eq!(
+                            reader.by_rules(plus, digits.as_bytes()),
+                            Ok(number),
+                            "{region:?}"
+                        );
+                        taken += 1;
+                    }
+                }
+            }
+        }
+        assert!(taken > 10_000, "only {taken} shortcuts were taken");
+    }
 }

@@ -90,7 +90,10 @@ impl Spelling {
 /// of the no-break space in files that are passed through undecoded.
 fn first_character(text: &[u8]) -> Option<(char, usize)> {
     let first = *text.first()?;
-    let width = first.leading_ones().max(1) as usize;
+    if first.is_ascii() {
+        return Some((char::from(first), 1));
+    }
+    let width = first.leading_ones() as usize;
     let decoded = text.get(..width).and_then(|bytes| str::from_utf8(bytes).ok()?.chars().next());
     Some(decoded.map_or((char::from(first), 1), |character| (character, width)))
 }

@@ -15,6 +15,9 @@ use generated::REWRITES;
 use crate::Region;
 use crate::digits::{self, Digits};
 
+/// The country code of the North American Numbering Plan.
+pub const NORTH_AMERICA: u16 = 1;
+
 /// The numbering plan of a region or of a global service.
 #[derive(Debug)]
 pub struct Plan {
@@ -70,10 +73,12 @@ impl Plan {
     }
 
     /// The plan that speaks for this one's country code: that of `US` for `CA`.
+    #[inline]
     pub fn main(&self) -> &'static Self {
         &PLANS[self.main_index()]
     }
 
+    #[inline]
     fn main_index(&self) -> usize {
         let first_three = u64::from(self.code) * digits::POWERS[3 - self.code_len()];
         usize::from(MAIN_PLANS[first_three as usize])
@@ -137,6 +142,21 @@ impl Plan {
     pub fn national<'a>(&self, digits: &'a [u8], room: &'a mut Digits) -> &'a [u8] {
         let enough = |rest: &&[u8]| self.allows(rest.len()) || self.exceeds(rest.len());
         self.strip_trunk(digits, room).filter(enough).unwrap_or(digits)
+    }
+
+    /// Whether digits begin with what could be a trunk prefix.
+    #[inline]
+    pub fn has_trunk(&self, digits: &[u8]) -> bool {
+        self.trunk.label(digits) != 0
+    }
+
+    /// What follows the trunk prefix, if it is beyond doubt and only has to be dropped.
+    #[inline]
+    pub fn after_plain_trunk<'a>(&self, digits: &'a [u8]) -> Option<&'a [u8]> {
+        let rewrite = &REWRITES[self.trunk.label(digits).checked_sub(1)?];
+        let rest = &digits[rewrite.rest..];
+        (rewrite.kept.is_empty() && self.allows(rest.len()) && !self.has_shape(digits))
+            .then_some(rest)
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 use fastrand::Rng;
 use numdip_number::{Number, Options, Reader, Region};
 use rlibphonenumber::{
-    CountryCodeSource, NumberLengthType, PHONE_NUMBER_UTIL as LIBRARY, PhoneNumber,
+    CountryCodeSource, NumberLengthType, PHONE_NUMBER_UTIL as LIBRARY, ParseError, PhoneNumber,
     PhoneNumberFormat, PhoneNumberType,
 };
 
@@ -21,15 +21,11 @@ const LEADS: [&str; 12] = ["", "", "0", "1", "8", "06", "011", "810", "0011", "0
 
 /// The rules of `docs/numbers.md` for plain digits, with every judgement left to the library.
 fn expected(text: &str, region: rlibphonenumber::Region) -> Option<PhoneNumber> {
-    let international = |digits: &str| {
-        let old_mexican = digits.strip_prefix("521").filter(|rest| rest.len() == 10);
-        let digits = old_mexican.map_or(digits.to_owned(), |rest| format!("52{rest}"));
-        LIBRARY.parse(format!("+{digits}"), None).ok()
-    };
+    let international = |digits: &str| parse(&format!("+{digits}"), None).ok();
     if let Some(digits) = text.strip_prefix('+') {
         return international(digits).filter(is_accepted);
     }
-    let dialled = LIBRARY.parse_and_keep_raw_input(text, Some(region));
+    let dialled = parse(text, Some(region));
     let own_exit = match &dialled {
         Ok(number) => number.country_code_source() == CountryCodeSource::FromNumberWithIdd,
         Err(error) => ["Idd", "CountryCode"].iter().any(|kind| format!("{error:?}").contains(kind)),
@@ -47,6 +43,16 @@ fn expected(text: &str, region: rlibphonenumber::Region) -> Option<PhoneNumber> 
         is_valid(foreign) && may_be_foreign && !(home == 1 && text.len() == 10)
     });
     foreign.or(dialled).filter(is_accepted)
+}
+
+/// The library's reading, less the 1 that used to follow Mexico's country code.
+fn parse(text: &str, region: Option<rlibphonenumber::Region>) -> Result<PhoneNumber, ParseError> {
+    let mut number = LIBRARY.parse_and_keep_raw_input(text, region)?;
+    let had_code = number.country_code_source() != CountryCodeSource::FromDefaultCountry;
+    if had_code && e164(&number).strip_prefix("+521").is_some_and(|rest| rest.len() == 10) {
+        number = LIBRARY.parse_and_keep_raw_input(text.replacen("521", "52", 1), region)?;
+    }
+    Ok(number)
 }
 
 fn is_accepted(number: &PhoneNumber) -> bool {
