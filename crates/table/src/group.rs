@@ -1,0 +1,264 @@
+//! A stretch of a file's keys, with their rows: how it is written, and how it is read.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::bytes::{Decoder, put_varint};
+use crate::column::CodebookDraft;
+use crate::draft::Draft;
+use crate::file::Shared;
+use crate::index::Index;
+use crate::packed::partition_point;
+use crate::section::{Lazy, Section, Unread};
+use crate::times::Times;
+use crate::{Cell, Column, Error, KeyBuf, KeyList, Marks, Match, Packed, Result};
+
+/// Up to 65,535 consecutive keys of a file, and their rows.
+pub struct Group {
+    pub(crate) index: Index,
+    keys: u32,
+    rows: u32,
+    /// Each key's first row, and then the end; empty if every key has one row.
+    starts: Packed,
+    changed_at: Times,
+    effective: Times,
+    fingerprints: Unread<Packed>,
+    /// By column number. Most rows of a ragged table lack most columns.
+    columns: Box<[Option<Unread<Column>>]>,
+    present: Box<[u32]>,
+    shared: Arc<Shared>,
+}
+
+/// The codebook of text ids comes before those of the columns.
+const KEY_CODEBOOK: usize = 0;
+
+impl Group {
+    /// Encodes a group, and tells where in the bytes its head is.
+    pub(crate) fn encode(
+        draft: &Draft,
+        matching: Match,
+        codebooks: &[CodebookDraft],
+    ) -> (Vec<u8>, Section) {
+        let (mut bytes, marks) = (Vec::new(), draft.marks.iter());
+        let columns = draft.columns.iter().enumerate().filter(|(_, column)| !column.is_empty());
+        let columns = Vec::from_iter(columns.map(|(id, column)| {
+            let write = |out: &mut _| column.write(out, marks.len(), &codebooks[id + 1]);
+            (id, Section::write(&mut bytes, write))
+        }));
+        let fingerprints = marks.clone().map(|marks| marks.fingerprint);
+        let fingerprints = Section::write(&mut bytes, |out| Packed::write(out, fingerprints));
+        let head = Section::write(&mut bytes, |out| {
+            // Sections are placed from the group's start, which is this far before its head.
+            for field in [out.len(), draft.keys.len(), marks.len()] {
+                put_varint(out, field as u64);
+            }
+            Index::write(out, draft, matching, &codebooks[KEY_CODEBOOK]);
+            let starts = draft.starts.iter().map(|&start| start.into()).chain([marks.len() as u64]);
+            let one_each = starts.clone().eq(0..=draft.keys.len() as u64);
+            Packed::write(out, Vec::from_iter(starts.take_while(|_| !one_each)).into_iter());
+            Times::write(out, marks.clone().map(|marks| marks.changed_at));
+            Times::write(out, marks.clone().map(|marks| marks.effective));
+            fingerprints.describe(out);
+            put_varint(out, columns.len() as u64);
+            for (id, section) in columns {
+                put_varint(out, id as u64);
+                section.describe(out);
+            }
+        });
+        (bytes, head)
+    }
+
+    pub(crate) fn read(head: Section, shared: &Arc<Shared>) -> Result<Self> {
+        let from = &mut head.open(&shared.bytes)?;
+        let start = head.offset.checked_sub(from.varint()?).ok_or(Error::Damaged)?;
+        let section = |from: &mut Decoder| Ok(Section::read(from)?.moved(start));
+        let (keys, rows) = (from.count()?, from.count()?);
+        let index = Index::read(from, || shared.codebook(KEY_CODEBOOK))?;
+        let starts = Packed::read(from)?;
+        let (changed_at, effective) = (Times::read(from)?, Times::read(from)?);
+        let fingerprints = (section(from)?, Lazy::default());
+        let mut columns: Box<[_]> = (1..shared.codebook_count()).map(|_| None).collect();
+        let present = (0..from.count()?).map(|_| {
+            let id = from.count()?;
+            let column = columns.get_mut(id as usize).ok_or(Error::Damaged)?;
+            *column = Some((section(from)?, Lazy::default()));
+            Ok(id)
+        });
+        let (present, shared) = (present.collect::<Result<_>>()?, Arc::clone(shared));
+        Ok(Self {
+            index,
+            keys,
+            rows,
+            starts,
+            changed_at,
+            effective,
+            fingerprints,
+            columns,
+            present,
+            shared,
+        })
+    }
+
+    /// How many keys the group has, deleted ones included.
+    pub fn key_count(&self) -> usize {
+        self.keys as usize
+    }
+
+    /// How many rows the group has.
+    pub fn row_count(&self) -> usize {
+        self.rows as usize
+    }
+
+    /// Replaces `keys` with the group's keys.
+    pub fn list_keys(&self, keys: &mut KeyList) {
+        keys.clear();
+        self.index.list(self.key_count(), self.shared.matching, keys);
+    }
+
+    /// The entry of the group's `index`th key.
+    #[inline(always)]
+    pub fn entry(&self, index: usize) -> Entry<'_> {
+        Entry { group: self, index: index as u32 }
+    }
+
+    /// The column with this number, if any row of the group has it.
+    #[inline(always)]
+    pub fn column(&self, id: usize) -> Result<Option<&Column>> {
+        let Some(Some((section, column))) = self.columns.get(id) else { return Ok(None) };
+        let shared = &self.shared;
+        let read = || Column::read(&mut section.open(&shared.bytes)?, shared.codebook(id + 1)?);
+        column.get(read).map(Some)
+    }
+
+    /// The columns that any row of the group has, with their numbers.
+    #[inline]
+    pub fn columns(&self) -> impl Iterator<Item = Result<(usize, &Column)>> {
+        let numbered = |id: usize| Ok((id, self.column(id)?.ok_or(Error::Damaged)?));
+        self.present.iter().map(move |&id| numbered(id as usize))
+    }
+
+    #[inline]
+    pub(crate) fn fingerprints(&self) -> Result<&Packed> {
+        let (section, packed) = &self.fingerprints;
+        packed.get(|| Packed::read(&mut section.open(&self.shared.bytes)?))
+    }
+}
+
+/// A key in a file, and through it the key's run of rows.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    /// The group that holds the key.
+    pub group: &'a Group,
+    /// The key's place in the group.
+    pub index: u32,
+}
+
+impl<'a> Entry<'a> {
+    /// The group's rows that belong to this key.
+    #[inline(always)]
+    pub fn run(self) -> Range<u32> {
+        let (starts, index) = (&self.group.starts, self.index as usize);
+        if starts.is_empty() {
+            return self.index..self.index + 1;
+        }
+        starts.get(index) as u32..starts.get(index + 1) as u32
+    }
+
+    /// The key's rows.
+    #[inline]
+    pub fn rows(self) -> impl ExactSizeIterator<Item = Row<'a>> + Clone {
+        self.run().map(move |index| Row { group: self.group, index })
+    }
+
+    /// Whether the entry records that the key was deleted.
+    #[inline(always)]
+    pub fn is_deleted(self) -> bool {
+        self.run().is_empty()
+    }
+
+    /// The rows of the run that are in force at `time`: those with the latest date up to it.
+    #[inline(always)]
+    pub fn run_at(self, time: i64) -> Range<u32> {
+        let (run, dates) = (self.run(), &self.group.effective);
+        let start = run.start as usize;
+        let end = partition_point(start..run.end as usize, |row| dates.get(row) <= time);
+        let mut first = end.saturating_sub(1).max(start);
+        while first > start && dates.get(first - 1) == dates.get(first) {
+            first -= 1;
+        }
+        first as u32..end as u32
+    }
+
+    /// Whether both entries have the same rows, byte for byte.
+    pub fn is_same_as(self, other: Entry<'_>) -> Result<bool> {
+        let (ours, theirs) = (self.rows(), other.rows());
+        if ours.len() != theirs.len() {
+            return Ok(false);
+        } else if std::ptr::eq(self.group, other.group) && self.index == other.index {
+            return Ok(true);
+        }
+        ours.zip(theirs).try_fold(true, |same, (a, b)| Ok(same && a.is_same_as(b)?))
+    }
+
+    /// The key, if it is a prefix or a range.
+    pub fn interval_key(self) -> Option<KeyBuf> {
+        let Index::Intervals(intervals) = &self.group.index else { return None };
+        Some(intervals.key(self.index as usize, self.group.shared.matching))
+    }
+}
+
+/// A row in a file.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    /// The group that holds the row.
+    pub group: &'a Group,
+    /// The row's place in the group.
+    pub index: u32,
+}
+
+impl<'a> Row<'a> {
+    /// When the row last changed.
+    #[inline]
+    pub fn changed_at(self) -> i64 {
+        self.group.changed_at.get(self.index as usize)
+    }
+
+    /// When the row comes into force.
+    #[inline]
+    pub fn effective(self) -> i64 {
+        self.group.effective.get(self.index as usize)
+    }
+
+    /// The row's fingerprint, or zero.
+    #[inline]
+    pub fn fingerprint(self) -> Result<u64> {
+        Ok(self.group.fingerprints()?.get(self.index as usize))
+    }
+
+    /// All that the row holds beside its cells.
+    #[inline]
+    pub fn marks(self) -> Result<Marks> {
+        let (changed_at, effective) = (self.changed_at(), self.effective());
+        Ok(Marks { changed_at, effective, fingerprint: self.fingerprint()? })
+    }
+
+    /// The row's cell in a column. Text that must be decoded is put in `scratch`.
+    #[inline(always)]
+    pub fn cell<'b>(self, column: usize, scratch: &'b mut Vec<u8>) -> Result<Option<Cell<'b>>>
+    where
+        'a: 'b,
+    {
+        Ok(self.group.column(column)?.and_then(|column| column.cell(self.index, scratch)))
+    }
+
+    /// Whether both rows have the same cells, byte for byte, and the same effective date.
+    fn is_same_as(self, other: Row<'_>) -> Result<bool> {
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for &id in self.group.present.iter().chain(&other.group.present) {
+            if self.cell(id as usize, &mut ours)? != other.cell(id as usize, &mut theirs)? {
+                return Ok(false);
+            }
+        }
+        Ok(self.effective() == other.effective())
+    }
+}

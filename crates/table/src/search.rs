@@ -1,0 +1,133 @@
+//! Finds keys in one file: one key, a batch of numbers, or the intervals around a number.
+
+use crate::index::{Block, Index};
+use crate::packed::partition_point;
+use crate::vector::at_full_width;
+use crate::{Entry, Error, File, Group, Key, Result};
+
+/// Numbers in flight at once: enough to hide the memory's latency, few enough to stay in cache.
+const BATCH: usize = 64;
+
+/// A short list that takes or drops an item without a branch, which would often be mispredicted.
+struct Kept<T> {
+    items: [T; BATCH],
+    len: usize,
+}
+
+impl<T: Copy> Kept<T> {
+    #[inline(always)]
+    fn new(filler: T) -> Self {
+        Self { items: [filler; BATCH], len: 0 }
+    }
+
+    #[inline(always)]
+    fn keep_if(&mut self, keep: bool, item: T) {
+        self.items[self.len % BATCH] = item;
+        self.len += usize::from(keep);
+    }
+
+    #[inline(always)]
+    fn drain(&mut self) -> &[T] {
+        &self.items[..std::mem::take(&mut self.len)]
+    }
+}
+
+impl File {
+    /// The entry of exactly this key.
+    pub fn find(&self, key: Key<'_>) -> Result<Option<Entry<'_>>> {
+        let group = self.group_for(key);
+        if group == self.group_count() {
+            return Ok(None);
+        }
+        let group = self.group(group)?;
+        Ok(group.index.find(key, self.matching()).map(|index| group.entry(index)))
+    }
+
+    /// Finds many numbers in a file of exact keys. Each comes with a tag of the caller's, which
+    /// `found` gets back with the entry.
+    ///
+    /// A batch goes through in passes. Each pass asks for the memory that the next will read, so
+    /// the waits overlap.
+    #[inline]
+    pub fn find_numbers<'a>(
+        &'a self,
+        numbers: &[(u32, u64)],
+        mut found: impl FnMut(u32, Entry<'a>),
+    ) -> Result<()> {
+        let Some(&(_, first)) = numbers.first() else { return Ok(()) };
+        let Some(last_group) = self.group_count().checked_sub(1) else { return Ok(()) };
+        at_full_width(
+            #[inline(always)]
+            || {
+                let group_of = |number| self.group(self.group_for_head(number).min(last_group));
+                let filler: &Group = group_of(first)?;
+                let mut clustered = Kept::new((0, filler, Block::default()));
+                let mut entries = Kept::new((0, filler.entry(0)));
+                let mut thin = Vec::new();
+                for batch in numbers.chunks(BATCH) {
+                    for &(tag, number) in batch {
+                        let group = group_of(number)?;
+                        match &group.index {
+                            Index::Blocks(blocks) => {
+                                let (exists, block) = blocks.block(number);
+                                clustered.keep_if(exists, (tag, group, block));
+                            }
+                            Index::Sorted(sorted) => {
+                                sorted.prefetch_bucket(number);
+                                thin.push((tag, group, sorted, number, 0..0));
+                            }
+                            _ => return Err(Error::Damaged),
+                        }
+                    }
+                    for (_, _, sorted, number, bucket) in &mut thin {
+                        *bucket = sorted.bucket(*number);
+                    }
+                    for (tag, group, block) in clustered.drain() {
+                        let (exists, index) = block.find();
+                        entries.keep_if(exists, (*tag, group.entry(index)));
+                    }
+                    for (tag, group, sorted, number, bucket) in thin.drain(..) {
+                        let (exists, index) = sorted.find_in(bucket, number);
+                        entries.keep_if(exists, (tag, group.entry(index)));
+                    }
+                    for &(tag, entry) in entries.drain() {
+                        found(tag, entry);
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Offers `visit` each prefix or range that holds a [point](crate::Match::point), with its
+    /// width and first point, from the last to start to the first, until it returns false.
+    #[inline]
+    pub fn find_around<'a>(
+        &'a self,
+        point: u64,
+        mut visit: impl FnMut((u64, u64), Entry<'a>) -> bool,
+    ) -> Result<()> {
+        let Some(last_group) = self.group_count().checked_sub(1) else { return Ok(()) };
+        let enter = |index| {
+            let group = self.group(index)?;
+            let Index::Intervals(intervals) = &group.index else { return Err(Error::Damaged) };
+            Ok((group, intervals, self.keys_before(index)))
+        };
+        let (mut group, mut intervals, mut before) =
+            enter(self.group_for_head(point + 1).min(last_group))?;
+        let mut next = (before + intervals.firsts.count_below(point + 1) as u64).checked_sub(1);
+        while let Some(place) = next {
+            if place < before {
+                let after = partition_point(1..last_group + 1, |at| self.keys_before(at) <= place);
+                (group, intervals, before) = enter(after - 1)?;
+            }
+            let index = place.wrapping_sub(before) as usize;
+            let (first, width) = (intervals.firsts.get(index), intervals.widths.get(index));
+            if point.wrapping_sub(first) <= width && !visit((width, first), group.entry(index)) {
+                break;
+            }
+            next = place.checked_sub(intervals.parents.get(index)).filter(|&it| it != place);
+        }
+        Ok(())
+    }
+}
