@@ -1,0 +1,61 @@
+//! A batch of whole numbers, through one source's deltas and base.
+
+use numdip_table::Result;
+
+use super::{Hits, Place, Sieve};
+use crate::{Number, Source};
+
+/// Fewer queries than this suggest a single `get`, which should not wait for a sieve to be made.
+const QUERIES_FOR_A_SIEVE: usize = 32;
+
+pub fn find<'a>(
+    (source, place): (&'a Source, Place<'_>),
+    numbers: &[Option<Number>],
+    hits: &mut Hits<'a>,
+) -> Result<()> {
+    let Some((base, deltas)) = source.files.split_last() else { return Ok(()) };
+    let [mut open, mut changed] = std::mem::take(&mut hits.queries);
+    let queries = (0..).zip(numbers).map(|(query, it)| (query, it.map_or(0, Number::digits)));
+    keep(&mut open, numbers.len(), queries, |&(query, digits)| (digits != 0) & hits.is_open(query));
+
+    if !deltas.is_empty() {
+        if source.sieve.get().is_none() && open.len() >= QUERIES_FOR_A_SIEVE {
+            let _ = source.sieve.set(Sieve::of(deltas)?);
+        }
+        let sieve = source.sieve.get();
+        let may_have_changed = |&(_, digits): &_| sieve.is_none_or(|sieve| sieve.may_hold(digits));
+        keep(&mut changed, open.len(), open.iter().copied(), may_have_changed);
+        for delta in deltas {
+            delta.find_numbers(&changed, |query, entry| {
+                if hits.is_open(query) && !hits.offer(query, entry, place) {
+                    hits.close(query);
+                }
+            })?;
+        }
+    }
+    base.find_numbers(&open, |query, entry| {
+        if hits.is_open(query) {
+            hits.offer(query, entry, place);
+        }
+    })?;
+    hits.reopen();
+    hits.queries = [open, changed];
+    Ok(())
+}
+
+/// Replaces `kept` with those of `len` queries that are `wanted`, with no branch on that.
+#[inline(always)]
+fn keep(
+    kept: &mut Vec<(u32, u64)>,
+    len: usize,
+    queries: impl Iterator<Item = (u32, u64)>,
+    wanted: impl Fn(&(u32, u64)) -> bool,
+) {
+    kept.resize(len, (0, 0));
+    let mut count = 0;
+    for query in queries {
+        kept[count] = query;
+        count += usize::from(wanted(&query));
+    }
+    kept.truncate(count);
+}

@@ -1,0 +1,44 @@
+//! Lets old history go, and removes the files that nothing refers to. A reader that has such a
+//! file mapped keeps it until it is done.
+
+use crate::folder::Folder;
+use crate::history::FileName;
+use crate::manifest::Manifest;
+use crate::{Result, Table, Version};
+
+/// The earliest version that history should still lead back to.
+pub fn oldest_to_keep(folder: &Folder, manifest: &Manifest, now: i64) -> Result<u64> {
+    let mut oldest = manifest.oldest;
+    while oldest.saturating_add(manifest.retention.versions) < manifest.version {
+        let next: Version = folder.read(&FileName::of_version(oldest + 1))?;
+        if now - next.time < manifest.retention.age_ms {
+            break;
+        }
+        oldest += 1;
+    }
+    Ok(oldest)
+}
+
+/// The caller must hold the table's lock.
+pub fn sweep(table: &Table) -> Result<()> {
+    let (folder, manifest) = (table.folder(), table.manifest());
+    if !folder.path.exists() {
+        return Ok(());
+    }
+    numdip_durable::clear_temporaries(&folder.disk, &folder.path)?;
+    let in_use = manifest.sources.iter().flat_map(|source| &source.files);
+    let in_use: Vec<_> = in_use.map(|file| &file.name).collect();
+    let history = manifest.oldest + 1..=manifest.version;
+    let is_spare = |name: &String| {
+        FileName::parse(name).is_some_and(|file| {
+            !(file.is_history && history.contains(&file.version) || in_use.contains(&name))
+        })
+    };
+    let spare: Vec<_> = folder.list()?.into_iter().filter(is_spare).collect();
+    if !spare.is_empty() {
+        // A writer that was killed may have left a manifest that a power cut would still undo,
+        // and the one before it may need these files.
+        folder.sync()?;
+    }
+    spare.iter().try_for_each(|name| folder.remove(name))
+}
