@@ -1,0 +1,117 @@
+//! The flags that say how input files and the numbers in them are read.
+
+use numdip_number::{Numbers, Region, Renumbering};
+use numdip_records::time::{DateOrder, Zone};
+use numdip_records::{Dialect, InputFormat};
+
+/// The flags that say how input files and the numbers in them are read.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[command(next_help_heading = "Input")]
+pub struct InputOptions {
+    /// csv, xml, json, jsonl, xlsx or parquet [default: told from the content]
+    #[arg(long, value_name = "FORMAT")]
+    pub input_format: Option<InputFormat>,
+    /// asterisk, broadworks, cucm, freeswitch, kamailio, npac, opensips, ribbon, or a TOML file
+    #[arg(long, value_name = "NAME|FILE")]
+    pub layout: Option<String>,
+    /// One character, or `tab` [default: told from the first rows]
+    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
+    pub delimiter: Option<u8>,
+    /// Such as windows-1252 [default: a byte order mark's, or else UTF-8]
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<String>,
+    /// The sheet of a workbook, by name or position
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
+    /// The XML element or JSON member that holds one record
+    #[arg(long, value_name = "TAG")]
+    pub record: Option<String>,
+    /// In folders, read only the files that match, such as 'cdr_*'; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    pub glob: Vec<String>,
+    /// Give column COL the name NAME; repeatable
+    #[arg(long, value_name = "NAME=COL", value_parser = parse_rename)]
+    pub map: Vec<(String, String)>,
+    /// Row 1 is a header
+    #[arg(long, conflicts_with = "no_header")]
+    pub header: bool,
+    /// Row 1 is data
+    #[arg(long)]
+    pub no_header: bool,
+    /// Name the columns of a file that has no header
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// The country of national numbers, such as US
+    #[arg(long, value_name = "CC")]
+    pub region: Option<Region>,
+    /// What bare digits are: national or international
+    #[arg(long, value_name = "KIND")]
+    pub numbers: Option<Numbers>,
+    /// A tech prefix that may stand before numbers
+    #[arg(long, value_name = "PREFIX")]
+    pub strip_prefix: Option<String>,
+    /// Accept 7 to 15 digits, whatever lengths the country's plan has
+    #[arg(long)]
+    pub any_length: bool,
+    /// Add brazil's ninth digit, or argentina's mobile 9, to numbers that lack it
+    #[arg(long, value_name = "COUNTRY", value_delimiter = ',')]
+    pub renumber: Vec<Renumbering>,
+    /// The zone of times that name none, such as America/Chicago [default: UTC]
+    #[arg(long, value_name = "ZONE")]
+    pub zone: Option<Zone>,
+    /// The order in dates such as 3/4/25: dmy or mdy
+    #[arg(long, value_name = "ORDER")]
+    pub date_order: Option<DateOrder>,
+}
+
+impl InputOptions {
+    /// How to read the files.
+    pub fn records(&self) -> numdip_records::Options {
+        numdip_records::Options {
+            input_format: self.input_format,
+            layout: self.layout.clone(),
+            delimiter: self.delimiter,
+            encoding: self.encoding.clone(),
+            sheet: self.sheet.clone(),
+            record: self.record.clone(),
+            glob: self.glob.clone(),
+            map: self.map.clone(),
+            header: (self.header || self.no_header).then_some(self.header),
+            columns: self.columns.clone(),
+            zone: self.zone.clone().unwrap_or_default(),
+            date_order: self.date_order,
+        }
+    }
+
+    /// How to read the numbers.
+    pub fn numbers(&self) -> numdip_number::Options {
+        numdip_number::Options {
+            region: self.region,
+            numbers: self.numbers,
+            strip_prefix: self.strip_prefix.clone(),
+            any_length: self.any_length,
+            renumber: self.renumber.clone(),
+        }
+    }
+}
+
+fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
+    match (text.to_ascii_lowercase().as_str(), text.as_bytes()) {
+        ("tab" | r"\t", _) => Ok(b'\t'),
+        ("comma", _) => Ok(b','),
+        ("semicolon", _) => Ok(b';'),
+        ("pipe", _) => Ok(b'|'),
+        ("space", _) => Ok(b' '),
+        (_, &[byte]) if Dialect::can_delimit(byte) => Ok(byte),
+        _ => Err("expected `tab`, or one ASCII character other than a quote, a backslash or a line break"),
+    }
+}
+
+fn parse_rename(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, column)) if !name.trim().is_empty() && !column.trim().is_empty() => {
+            Ok((name.trim().into(), column.into()))
+        }
+        _ => Err("expected the new name, `=` and the column, such as called=dst"),
+    }
+}

@@ -1,0 +1,127 @@
+//! A file's column names, and where the requested columns are among them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{MAX_COLUMNS, Options, Problem, Request};
+
+/// Column names. Cloning is cheap, so each chunk starts from its file's and may add its own.
+#[derive(Clone, Default)]
+pub(crate) struct Columns(Arc<Inner>);
+
+#[derive(Clone, Default)]
+struct Inner {
+    names: Vec<String>,
+    /// By the name in the file, which `--map` may have replaced in `names`.
+    by_name: HashMap<String, usize>,
+    renames: Vec<(String, String)>,
+    references: Vec<String>,
+    requested: Vec<Option<usize>>,
+    id: u64,
+}
+
+/// Whether a reference names a column, case and outer spaces aside.
+pub(crate) fn same_name(reference: &str, name: &str) -> bool {
+    let (reference, name) = (reference.trim(), name.trim());
+    if reference.is_ascii() && name.is_ascii() {
+        return reference.eq_ignore_ascii_case(name);
+    }
+    reference.chars().flat_map(char::to_lowercase).eq(name.chars().flat_map(char::to_lowercase))
+}
+
+/// The 0-based index that a reference such as `3` stands for.
+pub(crate) fn position(reference: &str) -> Option<usize> {
+    let digits = reference.trim();
+    let number: usize = digits.parse().ok().filter(|_| !digits.starts_with('+'))?;
+    (1..=MAX_COLUMNS).contains(&number).then(|| number - 1)
+}
+
+/// The first of `names` that is exactly `reference`, or else the first that is the same name.
+pub(crate) fn find_name(reference: &str, names: &[String]) -> Option<usize> {
+    let exact = names.iter().position(|name| name == reference);
+    exact.or_else(|| names.iter().position(|name| same_name(reference, name)))
+}
+
+impl Columns {
+    /// No columns yet.
+    pub(crate) fn new(options: &Options, request: &Request) -> Self {
+        Self(Arc::new(Inner {
+            renames: options.map.clone(),
+            references: request.columns.clone(),
+            requested: vec![None; request.columns.len()],
+            ..Inner::default()
+        }))
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        &self.0.names
+    }
+
+    pub(crate) fn requested(&self) -> &[Option<usize>] {
+        &self.0.requested
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    /// The column that the file calls `name`, which is added if it is new. `--map` is applied, and
+    /// a request for it is noted.
+    pub(crate) fn index(&mut self, name: &str) -> Result<usize, Problem> {
+        if let Some(&column) = self.0.by_name.get(name) {
+            return Ok(column);
+        }
+        let renamed = self.0.renames.iter().find(|(_, old)| same_name(old, name));
+        let shown = renamed.map_or(name, |(new, _)| new).to_owned();
+        let column = self.push(name, shown)?;
+        let inner = Arc::make_mut(&mut self.0);
+        for (reference, found) in inner.references.iter().zip(&mut inner.requested) {
+            let shown = &inner.names[column];
+            let displaces = |old: usize| shown == reference && inner.names[old] != *reference;
+            if same_name(reference, shown) && found.is_none_or(displaces) {
+                *found = Some(column);
+            }
+        }
+        Ok(column)
+    }
+
+    /// Adds a column at the end. If its name is taken, it gets `_2`, `_3` and so on.
+    pub(crate) fn append(&mut self, name: &str) -> Result<usize, Problem> {
+        let mut unique = name.to_owned();
+        let mut count = 1;
+        while self.0.by_name.contains_key(&unique) {
+            count += 1;
+            unique = format!("{name}_{count}");
+        }
+        self.push(&unique, unique.clone())
+    }
+
+    fn push(&mut self, name: &str, shown: String) -> Result<usize, Problem> {
+        let column = self.0.names.len();
+        if column == MAX_COLUMNS {
+            return Err(Problem::TooManyColumns);
+        }
+        let inner = Arc::make_mut(&mut self.0);
+        inner.id = xxh3_64_with_seed(shown.as_bytes(), inner.id);
+        inner.by_name.insert(name.to_owned(), column);
+        inner.names.push(shown);
+        Ok(column)
+    }
+
+    /// Records where request number `request` is.
+    pub(crate) fn answer(&mut self, request: usize, column: usize) {
+        let inner = Arc::make_mut(&mut self.0);
+        inner.requested[request] = Some(column);
+        inner.id = xxh3_64_with_seed(&[request, column].map(usize::to_le_bytes).concat(), inner.id);
+    }
+
+    /// Where request number `request` is, or the error that lists the columns.
+    pub(crate) fn require(&self, request: usize) -> Result<usize, Problem> {
+        self.0.requested[request].ok_or_else(|| Problem::UnknownColumn {
+            wanted: self.0.references[request].clone(),
+            found: self.0.names.clone(),
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! Delimited text: CSV and its relatives.
+//!
+//! [`record`] is the definition: it reads one record a byte at a time, however irregular its
+//! quotes. [`vector`] reads 64 bytes at a time for as long as each line is plainly one record, and
+//! hands any other record to it. The cutter and the parser both work that way, so they agree.
+
+mod cutter;
+mod fields;
+mod header;
+mod open;
+mod record;
+mod sample;
+mod table;
+mod vector;
+
+use serde::Deserialize;
+
+pub(crate) use open::open;
+pub(crate) use vector::Index;
+
+/// How a file writes its fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    /// The byte between fields.
+    pub delimiter: u8,
+    /// A field may be put in double quotes, inside which a quote is doubled.
+    pub quotes: bool,
+    /// How an unquoted field holds the delimiter.
+    pub escape: Escape,
+    /// The byte that ends a line: LF, with any CRs before it, or CR.
+    pub newline: u8,
+    /// A line that begins with `#` is a comment.
+    pub comments: bool,
+}
+
+/// How a dialect without quotes writes its delimiter inside a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Escape {
+    /// It cannot.
+    #[default]
+    None,
+    /// A backslash before the delimiter, and before a backslash: `\,` and `\\`.
+    Backslash,
+    /// A percent sign and the delimiter's code: `%7C`.
+    Percent,
+    /// `\x` and the delimiter's code: `\x7c`.
+    Hex,
+}
+
+impl Dialect {
+    /// CSV as RFC 4180 has it.
+    pub const CSV: Self = Self { delimiter: b',', quotes: true, escape: Escape::None, newline: b'\n', comments: false };
+
+    /// Whether a byte can be a delimiter.
+    pub fn can_delimit(byte: u8) -> bool {
+        byte.is_ascii() && !b"\0\n\r\x1a\"\\".contains(&byte)
+    }
+
+    /// The byte that begins an escape.
+    pub(crate) fn escape_byte(&self) -> Option<u8> {
+        match self.escape {
+            Escape::None => None,
+            Escape::Backslash | Escape::Hex => Some(b'\\'),
+            Escape::Percent => Some(b'%'),
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Turns the records of a delimited chunk into rows.
+
+use std::ops::Range;
+
+use memchr::memchr_iter;
+
+use super::vector::{self, Index};
+use super::{Dialect, fields, record};
+use crate::rows::Rows;
+use crate::syntax::{Flaw, Parser};
+use crate::{Fault, MAX_COLUMNS, Problem, lines};
+
+/// The parser of one delimited file.
+pub(super) struct Table {
+    pub(super) dialect: Dialect,
+    /// The fields in a full row.
+    pub(super) width: usize,
+    /// The column of field 0.
+    pub(super) moving: usize,
+    /// The fields that have a column already. A later one gets one if it is not empty.
+    pub(super) known: usize,
+    /// Deliver every field, after the picked ones.
+    pub(super) every_field: bool,
+    /// A fault is an error.
+    pub(super) strict: bool,
+    pub(super) unescaped_quotes: bool,
+    /// The header row, which joined files repeat.
+    pub(super) header: Vec<u8>,
+    /// The beginnings of banners and trailers.
+    pub(super) skipped: Vec<Vec<u8>>,
+    pub(super) record_type: Option<usize>,
+    pub(super) kinds: Vec<Kind>,
+}
+
+/// One type of record.
+pub(super) struct Kind {
+    pub(super) mark: Vec<u8>,
+    /// The columns to deliver, in order, and their fields.
+    pub(super) picks: Vec<(usize, usize)>,
+}
+
+/// One record, split.
+#[derive(Clone, Copy)]
+struct Split<'a> {
+    bytes: &'a [u8],
+    start: usize,
+    /// Without the line ending.
+    end: usize,
+    /// The offset of the byte after each field.
+    ends: &'a [u32],
+    line: u64,
+    /// It may hold an escape or a doubled quote.
+    escaped: bool,
+    fault: Option<Fault>,
+}
+
+impl<'a> Split<'a> {
+    #[inline(always)]
+    fn new(bytes: &'a [u8], start: usize, ends: &'a [u32], line: u64, escaped: bool) -> Self {
+        let end = lines::trim(bytes, start, ends[ends.len() - 1] as usize);
+        Self { bytes, start, end, ends, line, escaped, fault: None }
+    }
+
+    #[inline(always)]
+    fn field(&self, field: usize) -> Range<usize> {
+        let start = if field == 0 { self.start } else { self.ends[field - 1] as usize + 1 };
+        start..self.end.min(self.ends[field] as usize)
+    }
+
+    #[inline(always)]
+    fn text(&self) -> &'a [u8] {
+        &self.bytes[self.start..self.end]
+    }
+}
+
+impl Parser for Table {
+    fn parse(&self, chunk: &[u8], part: Range<usize>, line: u64, rows: &mut Rows) -> Result<(), Flaw> {
+        let mut index = std::mem::take(&mut rows.index);
+        let result = self.records(&chunk[..part.end], part.start, line, &mut index, rows);
+        rows.index = index;
+        result
+    }
+
+    fn is_verbatim(&self, _: &[u8], literal: &[u8]) -> bool {
+        let dialect = &self.dialect;
+        let is_escaped = |&byte: &u8| match dialect.escape_byte() {
+            Some(escape) => byte == escape || byte == dialect.delimiter,
+            None => dialect.quotes && byte == b'"',
+        };
+        !literal.iter().any(is_escaped)
+    }
+}
+
+impl Table {
+    fn records(&self, bytes: &[u8], mut at: usize, mut line: u64, index: &mut Index, rows: &mut Rows) -> Result<(), Flaw> {
+        while at < bytes.len() {
+            vector::index(&self.dialect, bytes, at, index);
+            for ends in index.records() {
+                self.row(Split::new(bytes, at, ends, line, index.escaped), rows)?;
+                at = ends[ends.len() - 1] as usize + 1;
+                line += 1;
+            }
+            if index.stopped && at < bytes.len() {
+                let ends = index.scratch();
+                let Some(found) = record::read(&self.dialect, bytes, at, true, ends) else { break };
+                let mut split = Split { fault: found.fault, ..Split::new(bytes, at, ends, line, true) };
+                if found.breaks > 0 && self.swallows_rows(&split) {
+                    split.fault = Some(Fault::SwallowedRows);
+                }
+                self.row(split, rows)?;
+                (at, line) = (found.next, line + found.breaks + 1);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn row(&self, split: Split, rows: &mut Rows) -> Result<(), Flaw> {
+        let text = split.text();
+        // Most rows begin with a letter or a digit, perhaps in quotes, which rules out the rest.
+        let is_plain = matches!(text, [b'0'..=b'z', ..] | [b'"' | b'+', b'0'..=b'z' | b'+', ..]) && !text[..text.len().min(2)].contains(&self.dialect.delimiter);
+        if (!is_plain || !self.skipped.is_empty() || text.len() == self.header.len()) && self.passes(&split, rows) {
+            return Ok(());
+        }
+        if self.unescaped_quotes && lines::count(b'"', text) != 2 * split.ends.len() as u64 {
+            return self.resplit(split, rows);
+        }
+        self.cells(split, rows)
+    }
+
+    /// Counts a record if it is no data row.
+    fn passes(&self, split: &Split, rows: &mut Rows) -> bool {
+        let text = split.text();
+        let is_blank = |field| fields::trimmed(&self.dialect, split.bytes, split.field(field)).is_empty();
+        let is_header = !self.header.is_empty() && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == self.header;
+        let count = if self.dialect.comments && text.starts_with(b"#") {
+            &mut rows.passed.comments
+        } else if split.fault.is_none() && (0..split.ends.len()).all(is_blank) {
+            &mut rows.passed.blank
+        } else if is_header || self.skipped.iter().any(|start| text.first() == start.first() && text.starts_with(start)) {
+            &mut rows.passed.other
+        } else {
+            return false;
+        };
+        *count += 1;
+        true
+    }
+
+    #[inline(always)]
+    fn cells(&self, split: Split, rows: &mut Rows) -> Result<(), Flaw> {
+        let (dialect, count) = (&self.dialect, split.ends.len());
+        if count > MAX_COLUMNS {
+            return Err(Problem::TooManyColumns.at_offset(split.start));
+        }
+        let kind = match self.record_type {
+            None => self.kinds.first(),
+            Some(field) if field < count => {
+                let mark = fields::trimmed(dialect, split.bytes, split.field(field));
+                self.kinds.iter().find(|kind| kind.mark.iter().eq(mark))
+            }
+            Some(_) => None,
+        };
+        match (kind, split.fault) {
+            (_, Some(fault)) if self.strict => return Err(Problem::Invalid(fault.to_string()).at_offset(split.start)),
+            (_, Some(_)) => {}
+            (None, None) => {
+                rows.passed.other += 1;
+                return Ok(());
+            }
+            (Some(kind), None) => {
+                for &(column, field) in kind.picks.iter().filter(|(_, field)| *field < count) {
+                    fields::add(dialect, split.bytes, split.field(field), split.escaped, column, rows);
+                }
+                if self.every_field {
+                    self.every_cell(&split, rows)?;
+                }
+            }
+        }
+        rows.end_row(split.start..split.end, split.line, count, split.fault);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn every_cell(&self, split: &Split, rows: &mut Rows) -> Result<(), Flaw> {
+        let mut start = split.start;
+        for (&end, column) in split.ends.iter().take(self.known).zip(self.moving..) {
+            let end = end as usize;
+            fields::add(&self.dialect, split.bytes, start..end.min(split.end), split.escaped, column, rows);
+            start = end + 1;
+        }
+        for field in self.known..split.ends.len() {
+            if fields::trimmed(&self.dialect, split.bytes, split.field(field)).is_empty() {
+                continue;
+            }
+            for unnamed in rows.columns.names().len() - self.moving..=field {
+                rows.columns.append(&(unnamed + 1).to_string()).map_err(|problem| problem.at_offset(split.start))?;
+            }
+            fields::add(&self.dialect, split.bytes, split.field(field), split.escaped, self.moving + field, rows);
+        }
+        Ok(())
+    }
+
+    /// Splits a record whose writer escapes no quote: only a delimiter between two quotes divides.
+    #[cold]
+    fn resplit(&self, split: Split, rows: &mut Rows) -> Result<(), Flaw> {
+        let text = split.text();
+        if !text.starts_with(b"\"") || !text.ends_with(b"\"") || text.contains(&self.dialect.newline) {
+            return self.cells(split, rows);
+        }
+        let divides = |&at: &usize| at > 1 && text[at - 1] == b'"' && text[at + 1..].trim_ascii_start().starts_with(b"\"");
+        let ends = memchr_iter(self.dialect.delimiter, text).filter(divides).take(MAX_COLUMNS).chain([text.len()]);
+        let ends: Vec<_> = ends.map(|end| (split.start + end) as u32).collect();
+        self.cells(Split::new(split.bytes, split.start, &ends, split.line, false), rows)
+    }
+
+    /// Whether a record of several lines is really several rows: each line has a full row's
+    /// fields, with digits at the start of the same ones.
+    fn swallows_rows(&self, split: &Split) -> bool {
+        let pattern = |line: &[u8]| -> Vec<bool> {
+            let lead = |field: &[u8]| field.iter().copied().find(|byte| !b"\" +(".contains(byte));
+            let fields = line.split(|&byte| byte == self.dialect.delimiter).take(self.width + 1);
+            fields.map(|field| lead(field).is_some_and(|byte| byte.is_ascii_digit())).collect()
+        };
+        let mut patterns = split.text().split(|&byte| byte == self.dialect.newline).map(pattern);
+        let first = patterns.next().unwrap_or_default();
+        first.len() == self.width && first.contains(&true) && patterns.all(|other| other == first)
+    }
+}

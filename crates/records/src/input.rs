@@ -1,0 +1,157 @@
+//! Finds the files that a command line names.
+
+use std::fmt;
+use std::fs::{self, Metadata};
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::{Error, Options, Problem};
+
+pub(crate) type Stream = Box<dyn Read + Send>;
+
+/// One file or stream to read.
+#[derive(Clone)]
+pub struct Input {
+    /// Where the file is, as the user would write it. For a stream, its name in messages.
+    pub path: PathBuf,
+    /// The path below the folder that was named, or the bare name of a file named by itself.
+    pub relative: PathBuf,
+    /// The size on disk when it was found; 0 if that is unknown.
+    pub size: u64,
+    stream: Option<Arc<Mutex<Option<Stream>>>>,
+}
+
+impl Input {
+    /// A stream, which can be read once.
+    pub fn from_reader(name: impl Into<PathBuf>, reader: impl Read + Send + 'static) -> Self {
+        let path = name.into();
+        let stream = Some(Arc::new(Mutex::new(Some(Box::new(reader) as Stream))));
+        Self { relative: path.clone(), path, size: 0, stream }
+    }
+
+    /// A stream over bytes in memory.
+    pub fn from_bytes(name: impl Into<PathBuf>, bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = bytes.into();
+        Self { size: bytes.len() as u64, ..Self::from_reader(name, Cursor::new(bytes)) }
+    }
+
+    fn file(path: PathBuf, relative: PathBuf) -> Self {
+        Self { path, relative, size: 0, stream: None }
+    }
+
+    /// Whether this is standard input or another stream, with no file behind it.
+    pub fn is_stream(&self) -> bool {
+        self.stream.is_some()
+    }
+
+    /// The name to show in messages.
+    pub fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+
+    /// The stream, if this is one.
+    pub(crate) fn take_stream(&self) -> Option<Result<Stream, Problem>> {
+        let taken = self.stream.as_ref()?.lock().ok().and_then(|mut stream| stream.take());
+        Some(taken.ok_or_else(|| Problem::Invalid("a stream can be read only once".into())))
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.fmt(out)
+    }
+}
+
+/// Lists the inputs that `paths` name, in the order given, and each folder's in the order of names.
+///
+/// A folder gives every file below it that is not hidden and matches [`Options::glob`]. Links are
+/// followed. `-` is standard input. A file that cannot be examined is listed, and fails when read.
+pub fn find(paths: &[impl AsRef<Path>], options: &Options) -> Result<Vec<Input>, Error> {
+    let selection = Selection::new(&options.glob)?;
+    let mut inputs = Vec::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        if path == Path::new("-") {
+            inputs.push(Input::from_reader("standard input", io::stdin()));
+            continue;
+        }
+        let unreadable = |error| Problem::Io(error).at(path.to_string_lossy(), None);
+        if fs::metadata(path).map_err(unreadable)?.is_dir() {
+            walk(path, &selection, &mut inputs)?;
+        } else {
+            inputs.push(Input::file(path.into(), path.file_name().unwrap_or_default().into()));
+        }
+    }
+    let measure = |input: &mut Input| {
+        if !input.is_stream() {
+            input.size = fs::metadata(&input.path).as_ref().map_or(0, Metadata::len);
+        }
+    };
+    // Starting the threads costs as much as measuring a few hundred files.
+    if inputs.len() < 500 {
+        inputs.iter_mut().for_each(measure);
+    } else {
+        inputs.par_iter_mut().for_each(measure);
+    }
+    Ok(inputs)
+}
+
+fn walk(root: &Path, selection: &Selection, inputs: &mut Vec<Input>) -> Result<(), Error> {
+    // Siblings share their folder's path, so whole paths sort as names do, with no parsing.
+    let walk = WalkDir::new(root).min_depth(1).follow_links(true);
+    let walk = walk.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
+    for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry.file_name().as_encoded_bytes())) {
+        let path = match entry {
+            Ok(entry) if entry.file_type().is_file() => entry.into_path(),
+            Ok(_) => continue,
+            // What lies behind a link to a folder above is already listed.
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            Err(error) => match error.path() {
+                Some(path) if path == root || path.is_dir() => {
+                    let name = path.to_string_lossy().into_owned();
+                    let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+                    return Err(Problem::Io(cause).at(name, None));
+                }
+                Some(path) if path.file_name().is_some_and(|name| is_hidden(name.as_encoded_bytes())) => continue,
+                Some(path) => path.into(),
+                None => return Err(Problem::Io(error.into()).at(root.to_string_lossy(), None)),
+            },
+        };
+        let relative = path.strip_prefix(root).unwrap_or(&path).to_owned();
+        if selection.matches(&relative) {
+            inputs.push(Input::file(path, relative));
+        }
+    }
+    Ok(())
+}
+
+/// Whether a name in a folder or an archive is one that people do not see, such as the lock file
+/// that Excel keeps beside an open workbook.
+pub(crate) fn is_hidden(name: &[u8]) -> bool {
+    name.starts_with(b".") || name.starts_with(b"~$") || name == b"__MACOSX"
+}
+
+/// The files that `--glob` lets through.
+pub(crate) struct Selection(GlobSet);
+
+impl Selection {
+    pub(crate) fn new(patterns: &[String]) -> Result<Self, Problem> {
+        let invalid = |error| Problem::Invalid(format!("--glob: {error}"));
+        let mut set = GlobSetBuilder::new();
+        for pattern in patterns {
+            set.add(Glob::new(pattern).map_err(invalid)?);
+        }
+        set.build().map(Self).map_err(invalid)
+    }
+
+    /// A pattern may match the whole relative path, or the name alone.
+    pub(crate) fn matches(&self, relative: &Path) -> bool {
+        self.0.is_empty()
+            || self.0.is_match(relative)
+            || relative.file_name().is_some_and(|name| self.0.is_match(name))
+    }
+}

@@ -1,0 +1,34 @@
+//! Line endings, for every format that has lines.
+
+use memchr::{memchr, memchr_iter, memchr2};
+
+/// The mark with which DOS programs end a file.
+pub(crate) const END_OF_FILE: u8 = 0x1a;
+
+/// How many times `byte` occurs.
+pub(crate) fn count(byte: u8, bytes: &[u8]) -> u64 {
+    memchr_iter(byte, bytes).count() as u64
+}
+
+/// The byte that ends lines: CR if more of the first ones end with it alone than with LF.
+pub(crate) fn newline(head: &[u8]) -> u8 {
+    let first = memchr2(b'\r', b'\n', head).unwrap_or(head.len());
+    let start = &head[..head.len().min(first + 4096)];
+    let is_bare = |&at: &usize| !matches!(head.get(at + 1), Some(b'\r' | b'\n'));
+    let bare = memchr_iter(b'\r', start).filter(is_bare).count() as u64;
+    if bare > 0 && bare > count(b'\n', start) { b'\r' } else { b'\n' }
+}
+
+/// Where a line's text ends, given where its line ending is.
+#[inline]
+pub(crate) fn trim(bytes: &[u8], start: usize, mut end: usize) -> usize {
+    while end > start && matches!(bytes[end - 1], b'\r' | END_OF_FILE) {
+        end -= 1;
+    }
+    end
+}
+
+/// Where the line after the first `lines` begins, if that many end in `bytes`.
+pub(crate) fn skip(newline: u8, bytes: &[u8], lines: usize) -> Option<usize> {
+    (0..lines).try_fold(0, |at, _| Some(at + memchr(newline, &bytes[at..])? + 1))
+}
