@@ -53,8 +53,13 @@ pub enum Fault {
     #[error("a quote opens a field and is never closed; close it or remove it")]
     UnclosedQuote,
     /// A quoted field runs over lines that each look like a whole row.
-    #[error("an unclosed quote takes in the rows after it, up to a later quote; close it or remove it")]
+    #[error(
+        "an unclosed quote takes in the rows after it, up to a later quote; close it or remove it"
+    )]
     SwallowedRows,
+    /// A line of JSON Lines is not one JSON value.
+    #[error("the line is not valid JSON")]
+    BrokenJson,
 }
 
 /// Counts of the records that are not data rows.
@@ -81,6 +86,11 @@ impl<'a> Batch<'a> {
     /// positions of fields beyond a header.
     pub fn columns(&self) -> &'a [String] {
         self.rows.columns.names()
+    }
+
+    /// Whether a column is only a requested path into another, such as `a.b` in JSON.
+    pub fn is_nested(&self, column: usize) -> bool {
+        self.rows.columns.is_nested(column)
     }
 
     /// Equal for batches of one reader that have the same `columns` and `requested`, in any file.
@@ -191,9 +201,13 @@ impl<'a> Row<'a> {
         let quoted = slot.flags & Slot::QUOTED != 0;
         let (start, end) = (slot.start as usize, slot.end as usize);
         if slot.flags & Slot::COPIED == 0 {
-            return Some(Span { range: start - usize::from(quoted)..end + usize::from(quoted), quoted });
+            return Some(Span {
+                range: start - usize::from(quoted)..end + usize::from(quoted),
+                quoted,
+            });
         }
-        let place = self.copies[..start].last_chunk().filter(|_| slot.flags & Slot::SPANNED != 0)?;
+        let place =
+            self.copies[..start].last_chunk().filter(|_| slot.flags & Slot::SPANNED != 0)?;
         let place = u64::from_le_bytes(*place);
         Some(Span { range: place as u32 as usize..(place >> 32) as usize, quoted })
     }
@@ -243,8 +257,7 @@ impl<'a> Row<'a> {
 
     #[inline]
     fn read(&self, slot: &Slot) -> Cell<'a> {
-        let home = if slot.flags & Slot::COPIED == 0 { self.bytes } else { self.copies };
-        Cell { text: &home[slot.start as usize..slot.end as usize], json: slot.flags & Slot::JSON != 0 }
+        Cell { text: slot.text(self.bytes, self.copies), json: slot.flags & Slot::JSON != 0 }
     }
 }
 

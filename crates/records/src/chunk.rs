@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use memchr::{memchr, memmem, memrchr};
 
-use crate::rows::Rows;
 use crate::lines::count;
+use crate::rows::Rows;
 use crate::syntax::{Cut, Flaw};
 use crate::{Batch, Error, Framing, MAX_RECORD_BYTES, Problem, Shape};
 
@@ -82,8 +82,7 @@ impl<'a> Chunk<'a> {
         self.shape().parser.is_verbatim(self.bytes, literal)
     }
 
-    /// Splits the records in which `search` finds something, and perhaps others. Every malformed
-    /// record is among them.
+    /// Splits the records in which `search` finds something, and perhaps others.
     ///
     /// `search` is given the rest of the chunk, and returns the offset of any byte of its first
     /// match. Ask [`is_verbatim`](Self::is_verbatim) first.

@@ -19,11 +19,13 @@ struct Inner {
     renames: Vec<(String, String)>,
     references: Vec<String>,
     requested: Vec<Option<usize>>,
+    /// The columns that only show a part of another.
+    nested: Vec<usize>,
     id: u64,
 }
 
 /// Whether a reference names a column, case and outer spaces aside.
-pub(crate) fn same_name(reference: &str, name: &str) -> bool {
+pub fn same_name(reference: &str, name: &str) -> bool {
     let (reference, name) = (reference.trim(), name.trim());
     if reference.is_ascii() && name.is_ascii() {
         return reference.eq_ignore_ascii_case(name);
@@ -39,7 +41,7 @@ pub(crate) fn position(reference: &str) -> Option<usize> {
 }
 
 /// The first of `names` that is exactly `reference`, or else the first that is the same name.
-pub(crate) fn find_name(reference: &str, names: &[String]) -> Option<usize> {
+pub fn find_name(reference: &str, names: &[String]) -> Option<usize> {
     let exact = names.iter().position(|name| name == reference);
     exact.or_else(|| names.iter().position(|name| same_name(reference, name)))
 }
@@ -108,6 +110,19 @@ impl Columns {
         inner.by_name.insert(name.to_owned(), column);
         inner.names.push(shown);
         Ok(column)
+    }
+
+    pub(crate) fn is_nested(&self, column: usize) -> bool {
+        self.0.nested.contains(&column)
+    }
+
+    pub(crate) fn set_nested(&mut self, column: usize, nested: bool) {
+        if self.is_nested(column) != nested {
+            let inner = Arc::make_mut(&mut self.0);
+            inner.nested.retain(|&other| other != column);
+            inner.nested.extend(nested.then_some(column));
+            inner.id = xxh3_64_with_seed(&column.to_le_bytes(), inner.id);
+        }
     }
 
     /// Records where request number `request` is.

@@ -50,7 +50,13 @@ pub enum Escape {
 
 impl Dialect {
     /// CSV as RFC 4180 has it.
-    pub const CSV: Self = Self { delimiter: b',', quotes: true, escape: Escape::None, newline: b'\n', comments: false };
+    pub const CSV: Self = Self {
+        delimiter: b',',
+        quotes: true,
+        escape: Escape::None,
+        newline: b'\n',
+        comments: false,
+    };
 
     /// Whether a byte can be a delimiter.
     pub fn can_delimit(byte: u8) -> bool {

@@ -46,7 +46,11 @@ pub trait Job: Sync {
     fn worker(&self) -> Self::Worker;
 
     /// Prepares for an input that has just been opened.
-    fn begin(&self, worker: &mut Self::Worker, source: &Source) -> Result<(Self::Plan, Self::Sink), Self::Error>;
+    fn begin(
+        &self,
+        worker: &mut Self::Worker,
+        source: &Source,
+    ) -> Result<(Self::Plan, Self::Sink), Self::Error>;
 
     /// Turns a chunk into `output`, and returns about how many bytes of memory that holds.
     fn work(
@@ -61,17 +65,32 @@ pub trait Job: Sync {
     fn emit(&self, sink: &mut Self::Sink, output: &mut Self::Output) -> Result<(), Self::Error>;
 
     /// Finishes input number `input`. `Break` abandons all the others.
-    fn end(&self, worker: &mut Self::Worker, input: usize, result: Result<Self::Sink, Self::Error>) -> ControlFlow<()>;
+    fn end(
+        &self,
+        worker: &mut Self::Worker,
+        input: usize,
+        result: Result<Self::Sink, Self::Error>,
+    ) -> ControlFlow<()>;
 }
 
 pub(crate) fn run<J: Job>(reader: &Reader, inputs: &[Input], job: &J) -> Vec<J::Worker> {
     let threads = reader.threads.unwrap_or_else(rayon::current_num_threads);
-    let board = Board { tasks: BTreeMap::new(), next_input: 0, backlog: 0, spare: Vec::new(), idle: 0, stopped: false };
-    let driver = Driver { reader, inputs, job, threads, board: Mutex::new(board), changed: Condvar::new() };
+    let board = Board {
+        tasks: BTreeMap::new(),
+        next_input: 0,
+        backlog: 0,
+        spare: Vec::new(),
+        idle: 0,
+        stopped: false,
+    };
+    let driver =
+        Driver { reader, inputs, job, threads, board: Mutex::new(board), changed: Condvar::new() };
     thread::scope(|scope| {
         let others: Vec<_> = (1..threads).map(|_| scope.spawn(|| driver.serve())).collect();
         let mine = driver.serve();
-        let others = others.into_iter().map(|other| other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        let others = others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
         [mine].into_iter().chain(others).collect()
     })
 }
@@ -134,14 +153,22 @@ impl<'a, J: Job> Driver<'a, J> {
 
     fn serve(&self) -> J::Worker {
         let _leaving = Leaving(self);
-        let mut desk = Desk { worker: self.job.worker(), buffer: Vec::new(), rows: Rows::default(), output: None };
+        let mut desk = Desk {
+            worker: self.job.worker(),
+            buffer: Vec::new(),
+            rows: Rows::default(),
+            output: None,
+        };
         let mut current = None;
         let mut board = self.lock();
         while !board.stopped {
             let has_room = board.backlog < BACKLOG_BYTES;
             let can_open = has_room && board.next_input < self.inputs.len();
-            let own = current.and_then(|input| Some((input, board.tasks.get(&input)?.opened.clone()?)));
-            let chosen = own.filter(|_| has_room).or_else(|| if can_open { None } else { board.shared(has_room) });
+            let own =
+                current.and_then(|input| Some((input, board.tasks.get(&input)?.opened.clone()?)));
+            let chosen = own
+                .filter(|_| has_room)
+                .or_else(|| if can_open { None } else { board.shared(has_room) });
             let input = if let Some((input, opened)) = chosen {
                 if desk.output.is_none() {
                     desk.output = board.spare.pop();
@@ -179,14 +206,16 @@ impl<'a, J: Job> Driver<'a, J> {
 
     fn open<'g>(&'g self, mut board: Guard<'g, 'a, J>, worker: &mut J::Worker) -> Guard<'g, 'a, J> {
         let input = board.next_input;
-                board.next_input += 1;
+        board.next_input += 1;
         board.backlog += INPUT_BYTES;
         board.tasks.insert(input, Task::new());
         drop(board);
         let mut task = Task::new();
         let source = Source::open(self.reader, &self.inputs[input], input).map_err(J::Error::from);
         match source.and_then(|source| Ok((self.job.begin(worker, &source)?, source))) {
-            Ok(((plan, sink), source)) => (task.opened, task.sink) = (Some(Arc::new((source, plan))), Some(sink)),
+            Ok(((plan, sink), source)) => {
+                (task.opened, task.sink) = (Some(Arc::new((source, plan))), Some(sink))
+            }
             Err(error) => drop(task.waiting.insert(0, Step::End(Err(error)))),
         }
         let mut board = self.lock();
@@ -200,7 +229,13 @@ impl<'a, J: Job> Driver<'a, J> {
         let step = match next {
             Ok(Some(place)) => {
                 let bytes = &desk.buffer[place.start..place.start + place.cut.len];
-                let mut chunk = Chunk { bytes, place: &place, rows: &mut desk.rows, input: source.index(), sequence };
+                let mut chunk = Chunk {
+                    bytes,
+                    place: &place,
+                    rows: &mut desk.rows,
+                    input: source.index(),
+                    sequence,
+                };
                 let mut output = desk.output.take().unwrap_or_default();
                 match self.job.work(&mut desk.worker, plan, &mut chunk, &mut output) {
                     Ok(bytes) => Step::Output(output, bytes + STEP_BYTES),
@@ -214,7 +249,12 @@ impl<'a, J: Job> Driver<'a, J> {
     }
 
     /// Emits and ends whatever has its turn now.
-    fn drain<'g>(&'g self, mut board: Guard<'g, 'a, J>, mut input: usize, worker: &mut J::Worker) -> Guard<'g, 'a, J> {
+    fn drain<'g>(
+        &'g self,
+        mut board: Guard<'g, 'a, J>,
+        mut input: usize,
+        worker: &mut J::Worker,
+    ) -> Guard<'g, 'a, J> {
         while !board.stopped {
             if J::ONE_SEQUENCE {
                 input = board.tasks.keys().next().copied().unwrap_or(input);
@@ -257,7 +297,8 @@ impl<'a, J: Job> Board<'a, J> {
     /// An input to join. With no room, only one whose results can be emitted at once.
     fn shared(&self, has_room: bool) -> Option<(usize, Opened<'a, J>)> {
         let reach = if J::ONE_SEQUENCE && !has_room { 1 } else { usize::MAX };
-        let tasks = self.tasks.iter().take(reach).filter(|(_, task)| has_room || task.waiting.is_empty());
+        let tasks =
+            self.tasks.iter().take(reach).filter(|(_, task)| has_room || task.waiting.is_empty());
         let open = tasks.filter_map(|(&input, task)| Some((input, task.opened.as_ref()?)));
         let least_attended = open.min_by_key(|(_, opened)| Arc::strong_count(opened));
         least_attended.map(|(input, opened)| (input, opened.clone()))
@@ -290,7 +331,9 @@ impl<'a, J: Job> Board<'a, J> {
 
     fn remove(&mut self, input: usize) {
         self.backlog -= INPUT_BYTES;
-        for step in self.tasks.remove(&input).into_iter().flat_map(|task| task.waiting.into_values()) {
+        for step in
+            self.tasks.remove(&input).into_iter().flat_map(|task| task.waiting.into_values())
+        {
             if let Step::Output(_, bytes) = step {
                 self.backlog -= bytes;
             }

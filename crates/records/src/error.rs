@@ -25,7 +25,7 @@ pub enum Problem {
     /// Compressed data ends early or fails its checksum.
     #[error("the {format} data is cut short or damaged ({cause}); fetch the file again")]
     Damaged {
-        /// `gzip`, `zstd` or `zip`.
+        /// Such as `gzip` or `xlsx`.
         format: &'static str,
         /// What the decompressor said.
         cause: io::Error,
@@ -96,8 +96,10 @@ fn list_columns(wanted: &str, found: &[String]) -> String {
     let names: Vec<String> =
         found.iter().map(|name| name.chars().take(SHOWN_CHARS).collect()).collect();
     let wanted = wanted.trim().to_lowercase();
-    let scored = names.iter().map(|name| (strsim::jaro_winkler(&wanted, &name.to_lowercase()), name));
-    let nearest = scored.rev().filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0));
+    let scored =
+        names.iter().map(|name| (strsim::jaro_winkler(&wanted, &name.to_lowercase()), name));
+    let nearest =
+        scored.rev().filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0));
     let mut text = match nearest {
         Some((_, name)) => format!("; did you mean {name:?}? The columns are "),
         None => "; the columns are ".into(),

@@ -12,16 +12,20 @@ use crate::{Align, Framing, Reader, lines};
 
 pub(crate) fn open(reader: &Reader, layout: &Layout, head: Head) -> Result<Option<Syntax>, Flaw> {
     let newline = lines::newline(head.bytes);
-    let start = lines::skip(newline, head.bytes, layout.skip_lines).or(head.whole.then_some(head.bytes.len()));
+    let start = lines::skip(newline, head.bytes, layout.skip_lines)
+        .or(head.whole.then_some(head.bytes.len()));
     let Some(start) = start else { return Ok(None) };
     let (names, kinds) = layout.kinds();
-    let padding = |column: usize| kinds.iter().find_map(|(_, places)| places[column]).map(Place::padding);
+    let padding =
+        |column: usize| kinds.iter().find_map(|(_, places)| places[column]).map(Place::padding);
     let paddings = (0..names.len()).filter_map(padding).collect();
     let found = Found { positions: names.len(), names, ..Found::default() };
     let columns = found.resolve(reader).map_err(|problem| problem.at_offset(start))?;
-    let is_wanted = |column: usize| reader.request.all || columns.requested().contains(&Some(column));
+    let is_wanted =
+        |column: usize| reader.request.all || columns.requested().contains(&Some(column));
     let kinds = kinds.into_iter().map(|(mark, places)| {
-        let placed = places.into_iter().enumerate().filter_map(|(column, place)| Some((column, place?)));
+        let placed =
+            places.into_iter().enumerate().filter_map(|(column, place)| Some((column, place?)));
         (mark, placed.filter(|&(column, _)| is_wanted(column)).collect())
     });
     let parser = Fixed {
@@ -35,7 +39,15 @@ pub(crate) fn open(reader: &Reader, layout: &Layout, head: Head) -> Result<Optio
         kinds: kinds.collect(),
     };
     let (cutter, parser) = (Box::new(Lines(newline)), Box::new(parser));
-    Ok(Some(Syntax { cutter, parser, columns, framing: Framing::Fixed(paddings), newline, start, header: Vec::new() }))
+    Ok(Some(Syntax {
+        cutter,
+        parser,
+        columns,
+        framing: Framing::Fixed(paddings),
+        newline,
+        start,
+        header: Vec::new(),
+    }))
 }
 
 /// Cuts after the last of this line ending.
@@ -62,7 +74,13 @@ struct Fixed {
 }
 
 impl Parser for Fixed {
-    fn parse(&self, chunk: &[u8], part: Range<usize>, line: u64, rows: &mut Rows) -> Result<(), Flaw> {
+    fn parse(
+        &self,
+        chunk: &[u8],
+        part: Range<usize>,
+        line: u64,
+        rows: &mut Rows,
+    ) -> Result<(), Flaw> {
         let ends = memchr_iter(self.newline, &chunk[part.clone()]).map(|at| part.start + at);
         let unended = chunk[part.clone()].last().is_some_and(|&byte| byte != self.newline);
         let mut start = part.start;
@@ -91,13 +109,18 @@ impl Fixed {
         }
         let in_characters = self.characters && !text.is_ascii();
         let offset = |count: usize| match in_characters {
-            true => (0..text.len()).filter(|&at| text[at] & 0xc0 != 0x80).nth(count).unwrap_or(text.len()),
+            true => (0..text.len())
+                .filter(|&at| text[at] & 0xc0 != 0x80)
+                .nth(count)
+                .unwrap_or(text.len()),
             false => count.min(text.len()),
         };
         let span = |place: Place| offset(place.start())..offset(place.start() + place.width());
         let mark = self.record_type.map_or(&[][..], |place| text[span(place)].trim_ascii());
         let kind = self.kinds.iter().find(|(known, _)| known.iter().eq(mark));
-        let Some((_, picks)) = kind.filter(|_| !self.skipped.iter().any(|start| text.starts_with(start))) else {
+        let Some((_, picks)) =
+            kind.filter(|_| !self.skipped.iter().any(|start| text.starts_with(start)))
+        else {
             rows.passed.other += 1;
             return;
         };
@@ -119,7 +142,9 @@ fn unpad(field: &[u8], place: Place) -> &[u8] {
     let is_fill = |byte: &&u8| **byte == padding.fill;
     let most = field.len().saturating_sub(usize::from(padding.fill == b'0'));
     match padding.align {
-        Align::Left => &field[..field.len() - field.iter().rev().take_while(is_fill).count().min(most)],
+        Align::Left => {
+            &field[..field.len() - field.iter().rev().take_while(is_fill).count().min(most)]
+        }
         Align::Right => &field[field.iter().take_while(is_fill).count().min(most)..],
     }
 }

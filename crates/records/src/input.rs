@@ -104,7 +104,9 @@ fn walk(root: &Path, selection: &Selection, inputs: &mut Vec<Input>) -> Result<(
     // Siblings share their folder's path, so whole paths sort as names do, with no parsing.
     let walk = WalkDir::new(root).min_depth(1).follow_links(true);
     let walk = walk.sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
-    for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry.file_name().as_encoded_bytes())) {
+    for entry in
+        walk.into_iter().filter_entry(|entry| !is_hidden(entry.file_name().as_encoded_bytes()))
+    {
         let path = match entry {
             Ok(entry) if entry.file_type().is_file() => entry.into_path(),
             Ok(_) => continue,
@@ -116,7 +118,11 @@ fn walk(root: &Path, selection: &Selection, inputs: &mut Vec<Input>) -> Result<(
                     let cause = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
                     return Err(Problem::Io(cause).at(name, None));
                 }
-                Some(path) if path.file_name().is_some_and(|name| is_hidden(name.as_encoded_bytes())) => continue,
+                Some(path)
+                    if path.file_name().is_some_and(|name| is_hidden(name.as_encoded_bytes())) =>
+                {
+                    continue;
+                }
                 Some(path) => path.into(),
                 None => return Err(Problem::Io(error.into()).at(root.to_string_lossy(), None)),
             },

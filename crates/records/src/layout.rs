@@ -58,7 +58,11 @@ pub(crate) enum Quotes {
 
 /// Where a column is. Positions count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "a position such as 3, or a span such as { start = 1, width = 10 }")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a position such as 3, or a span such as { start = 1, width = 10 }"
+)]
 pub(crate) enum Place {
     Field(usize),
     Span {
@@ -90,7 +94,9 @@ impl Place {
     pub(crate) fn padding(self) -> Padding {
         match self {
             Self::Field(_) => Padding { align: Align::Left, fill: b' ' },
-            Self::Span { align, pad, .. } => Padding { align, fill: pad.map_or(b' ', |pad| pad as u8) },
+            Self::Span { align, pad, .. } => {
+                Padding { align, fill: pad.map_or(b' ', |pad| pad as u8) }
+            }
         }
     }
 
@@ -113,13 +119,18 @@ impl Layout {
             None => fs::read_to_string(name).map_err(|error| match error.kind() {
                 io::ErrorKind::NotFound => {
                     let names = built_in_layouts().collect::<Vec<_>>().join(", ");
-                    Problem::Invalid(format!("--layout {name:?} is neither a file nor one of {names}")).into()
+                    Problem::Invalid(format!(
+                        "--layout {name:?} is neither a file nor one of {names}"
+                    ))
+                    .into()
                 }
                 _ => Problem::Io(error).at(name, None),
             })?,
         };
         let layout: Self = toml::from_str(&text).map_err(|error| {
-            let line = error.span().map(|span| 1 + crate::lines::count(b'\n', &text.as_bytes()[..span.start]));
+            let line = error
+                .span()
+                .map(|span| 1 + crate::lines::count(b'\n', &text.as_bytes()[..span.start]));
             Problem::Invalid(error.message().into()).at(name, line)
         })?;
         layout.check().map_err(|problem| Problem::Invalid(problem).at(name, None))?;
@@ -132,26 +143,44 @@ impl Layout {
 
     fn check(&self) -> Result<(), String> {
         let record_type = "record_type".to_owned();
-        for (name, place) in self.places().chain(self.record_type.iter().map(|place| (&record_type, place))) {
+        for (name, place) in
+            self.places().chain(self.record_type.iter().map(|place| (&record_type, place)))
+        {
             if !place.is_sound() || name.trim().is_empty() {
-                return Err(format!("{name:?} needs a name, a position or width of 1 or more within the limits, and ASCII padding"));
+                return Err(format!(
+                    "{name:?} needs a name, a position or width of 1 or more within the limits, and ASCII padding"
+                ));
             }
             if (place.width() > 0) != self.is_fixed() {
-                return Err(format!("{name:?}: give every column a position, or every column a start and a width"));
+                return Err(format!(
+                    "{name:?}: give every column a position, or every column a start and a width"
+                ));
             }
-            if self.places().any(|(other, elsewhere)| other == name && elsewhere.padding() != place.padding()) {
+            if self
+                .places()
+                .any(|(other, elsewhere)| other == name && elsewhere.padding() != place.padding())
+            {
                 return Err(format!("{name:?} must be padded alike in every type of record"));
             }
             let shares = |(other, same): &(&String, &Place)| *other != name && *same == place;
-            if self.columns.contains_key(name) && !self.is_fixed() && let Some((other, _)) = self.columns.iter().find(shares) {
-                return Err(format!("{name:?} and {other:?} have the same position; move one to [aliases]"));
+            if self.columns.contains_key(name)
+                && !self.is_fixed()
+                && let Some((other, _)) = self.columns.iter().find(shares)
+            {
+                return Err(format!(
+                    "{name:?} and {other:?} have the same position; move one to [aliases]"
+                ));
             }
         }
         let refusal = if self.record_type.is_some() == self.records.is_empty() {
             "record_type and [records.TYPE] are used together"
-        } else if self.delimiter.is_some_and(|delimiter| !u8::try_from(delimiter).is_ok_and(crate::Dialect::can_delimit)) {
+        } else if self.delimiter.is_some_and(|delimiter| {
+            !u8::try_from(delimiter).is_ok_and(crate::Dialect::can_delimit)
+        }) {
             "the delimiter must be one ASCII character other than a quote, a backslash or a line break"
-        } else if self.escape != Escape::None && self.quotes.is_some_and(|quotes| quotes != Quotes::None) {
+        } else if self.escape != Escape::None
+            && self.quotes.is_some_and(|quotes| quotes != Quotes::None)
+        {
             "a layout has either quotes or an escape"
         } else if self.is_fixed() && (self.delimiter.is_some() || self.header) {
             "a fixed-width layout has no delimiter and no header; skip_lines passes over a heading"
@@ -178,7 +207,10 @@ impl Layout {
 
     /// The reference that `name` stands for.
     pub(crate) fn alias(&self, name: &str) -> Option<&str> {
-        self.aliases.iter().find(|(alias, _)| same_name(alias, name)).map(|(_, target)| target.as_str())
+        self.aliases
+            .iter()
+            .find(|(alias, _)| same_name(alias, name))
+            .map(|(_, target)| target.as_str())
     }
 
     /// Whether some column's place depends on the record's type.

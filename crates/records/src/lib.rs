@@ -28,9 +28,10 @@
 mod batch;
 mod chunk;
 mod columns;
+mod container;
 mod delimited;
-mod dispatch;
 mod driver;
+mod edit;
 mod error;
 mod fixed;
 mod format;
@@ -44,6 +45,7 @@ mod options;
 mod reader;
 mod rows;
 mod shape;
+mod simd;
 mod source;
 mod structured;
 mod syntax;
@@ -53,8 +55,10 @@ pub mod write;
 
 pub use batch::{Batch, Cell, Fault, Passed, Row, Span};
 pub use chunk::Chunk;
+pub use columns::{find_name, same_name};
 pub use delimited::{Dialect, Escape};
 pub use driver::Job;
+pub use edit::{Edit, Editor, Splice};
 pub use error::{Error, Problem};
 pub use format::{Compression, InputFormat};
 pub use input::{Input, find};
@@ -65,4 +69,3 @@ pub use reader::{Reader, read_all};
 pub use shape::{Align, Framing, Padding, Shape};
 pub use source::Source;
 pub use structured::{JsonRules, json_any_item, json_field, json_fingerprint};
-

@@ -20,10 +20,18 @@ pub(crate) struct Found {
 
 /// The spellings under which a header may hold each column that is requested by name.
 pub(crate) fn names_wanted(reader: &Reader) -> Vec<Vec<&str>> {
-    let by_name = reader.request.columns.iter().filter(|reference| position_wanted(reader, reference).is_none());
+    let by_name = reader
+        .request
+        .columns
+        .iter()
+        .filter(|reference| position_wanted(reader, reference).is_none());
     let spellings = by_name.map(|reference| {
         let aliased = reader.layout.as_ref().and_then(|layout| layout.alias(reference));
-        [reference.as_str()].into_iter().chain(mapped_from(reader, reference)).chain(aliased).collect()
+        [reference.as_str()]
+            .into_iter()
+            .chain(mapped_from(reader, reference))
+            .chain(aliased)
+            .collect()
     });
     spellings.collect()
 }
@@ -34,7 +42,12 @@ pub(crate) fn position_wanted(reader: &Reader, reference: &str) -> Option<usize>
 }
 
 fn mapped_from<'a>(reader: &'a Reader, name: &'a str) -> impl Iterator<Item = &'a str> {
-    reader.options.map.iter().filter(move |(new, _)| same_name(new, name)).map(|(_, old)| old.as_str())
+    reader
+        .options
+        .map
+        .iter()
+        .filter(move |(new, _)| same_name(new, name))
+        .map(|(_, old)| old.as_str())
 }
 
 impl Found {
@@ -49,7 +62,9 @@ impl Found {
         let is_settled = |new: &String| {
             renamed.iter().any(|(_, name)| *name == new) || find_name(new, &self.names).is_some()
         };
-        if let Some((_, old)) = options.map.iter().find(|(new, _)| !request.optional && !is_settled(new)) {
+        if let Some((_, old)) =
+            options.map.iter().find(|(new, _)| !request.optional && !is_settled(new))
+        {
             return Err(Problem::UnknownColumn { wanted: old.clone(), found: self.names });
         }
         for (column, new) in renamed {
@@ -58,7 +73,8 @@ impl Found {
             }
             self.names[column].clone_from(new);
         }
-        let answers: Vec<_> = request.columns.iter().map(|reference| self.column(reader, reference)).collect();
+        let answers: Vec<_> =
+            request.columns.iter().map(|reference| self.column(reader, reference)).collect();
         let mut columns = self.unique(reader)?;
         for (index, answer) in answers.into_iter().enumerate() {
             match answer {
@@ -87,7 +103,9 @@ impl Found {
         if let Some(column) = spellings().find_map(|name| find_name(name, &self.names)) {
             return Some(column);
         }
-        if let Some(position) = spellings().find_map(position).filter(|&position| position < self.positions) {
+        if let Some(position) =
+            spellings().find_map(position).filter(|&position| position < self.positions)
+        {
             let column = self.moving + position;
             self.names.resize(self.names.len().max(column + 1), String::new());
             return Some(column);

@@ -7,9 +7,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::chunk::Document;
 use crate::limits::GIVE_UP_BYTES;
+use crate::structured::{json, xml};
 use crate::syntax::{Cutter, Flaw, Head, Syntax};
 use crate::unpack::{Body, Item};
-use crate::{Error, InputFormat, Problem, Reader, Shape, dispatch, lines};
+use crate::{Error, InputFormat, Problem, Reader, Shape, container, delimited, fixed, lines};
 
 pub(crate) struct Opened {
     pub(crate) document: Arc<Document>,
@@ -22,7 +23,7 @@ pub(crate) fn item(reader: &Reader, item: Item) -> Result<Opened, Error> {
         // Every other zip file has been unpacked by now.
         [b'P', b'K', 3, 4, ..] => Some(InputFormat::Xlsx),
         // A Thrift structure follows the magic, where a header's next letter would be.
-        [b'P', b'A', b'R', b'1', ..0x20, ..] => Some(InputFormat::Parquet),
+        [b'P', b'A', b'R', b'1', 0..0x20, ..] => Some(InputFormat::Parquet),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             let problem = "this is an old or encrypted Excel workbook; save it as xlsx or CSV";
             return Err(Problem::Invalid(problem.into()).at(item.name, None));
@@ -32,20 +33,22 @@ pub(crate) fn item(reader: &Reader, item: Item) -> Result<Opened, Error> {
     match reader.options.input_format.or(container) {
         Some(format @ (InputFormat::Xlsx | InputFormat::Parquet)) => {
             let name = item.name.clone();
-            let stream = item.into_file().and_then(|file| dispatch::container(reader, format, file));
-            let (stream, syntax) = stream.map_err(|problem| problem.at(&name, None))?;
-            let item = Item::new(name, Body::Stream(stream))?;
-            match syntax {
-                Some(syntax) => Ok(assemble(reader, item, format, None, 0, syntax)),
-                None => text(reader, item, Some(format), None),
-            }
+            let stream = item.into_file().and_then(|file| container::open(reader, format, file));
+            let stream = stream.map_err(|problem| problem.at(&name, None))?;
+            text(reader, Item::new(name, Body::Stream(stream))?, Some(format), None)
         }
         format => match decoding(reader, &item.head) {
             Some(encoding) => {
                 let name = item.name.clone();
                 let mut decoder = DecodeReaderBytesBuilder::new();
-                let decoded = decoder.encoding(Some(encoding)).build(item.into_body(0).into_stream());
-                text(reader, Item::new(name, Body::Stream(Box::new(decoded)))?, format, Some(encoding))
+                let decoded =
+                    decoder.encoding(Some(encoding)).build(item.into_body(0).into_stream());
+                text(
+                    reader,
+                    Item::new(name, Body::Stream(Box::new(decoded)))?,
+                    format,
+                    Some(encoding),
+                )
             }
             None => text(reader, item, format, None),
         },
@@ -73,13 +76,19 @@ fn text(
         format => format,
     });
     // Every other byte of Latin text in UTF-16 is zero.
-    if matches!(item.head[mark..], [1.., 0, 1.., 0, ..] | [0, 1.., 0, 1.., ..]) {
+    if matches!(item.head[mark..], [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..]) {
         return Err(Problem::Encoding("UTF-8").at(item.name, Some(1)));
     }
     loop {
-        let head = Head { bytes: &item.head[mark..], whole: item.rest.is_none(), decoded: decoded_from.is_some() };
-        match dispatch::text(reader, format, head) {
-            Ok(Some(syntax)) => return Ok(assemble(reader, item, format, decoded_from, mark, syntax)),
+        let head = Head {
+            bytes: &item.head[mark..],
+            whole: item.rest.is_none(),
+            decoded: decoded_from.is_some(),
+        };
+        match syntax(reader, format, head) {
+            Ok(Some(syntax)) => {
+                return Ok(assemble(reader, item, format, decoded_from, mark, syntax));
+            }
             Ok(None) if head.whole => {
                 return Err(Problem::Invalid("no record was found".into()).at(item.name, None));
             }
@@ -92,6 +101,16 @@ fn text(
                 return Err(problem.at(item.name, Some(line)));
             }
         }
+    }
+}
+
+/// How to read decoded text, judged from its head. `None` asks for a longer head.
+fn syntax(reader: &Reader, format: InputFormat, head: Head) -> Result<Option<Syntax>, Flaw> {
+    match (format, &reader.layout) {
+        (InputFormat::Xml, _) => xml::open(reader, head),
+        (InputFormat::Json, _) => json::open(reader, head),
+        (InputFormat::Csv, Some(layout)) if layout.is_fixed() => fixed::open(reader, layout, head),
+        _ => delimited::open(reader, format, head),
     }
 }
 

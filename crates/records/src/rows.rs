@@ -26,6 +26,12 @@ impl Slot {
     pub(crate) const QUOTED: u16 = 4;
     /// The eight bytes before the copied text hold the field's start and end in the chunk.
     pub(crate) const SPANNED: u16 = 8;
+
+    #[inline(always)]
+    pub(crate) fn text<'a>(&self, chunk: &'a [u8], copies: &'a [u8]) -> &'a [u8] {
+        let home = if self.flags & Self::COPIED == 0 { chunk } else { copies };
+        &home[self.start as usize..self.end as usize]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -97,9 +103,43 @@ impl Rows {
         &mut self.slots[self.first_slot as usize..]
     }
 
+    /// Puts the open row's cells in order. `merge` makes one of several in the same column.
+    #[inline]
+    pub(crate) fn order_cells(&mut self, mut merge: impl FnMut(&[Slot], &mut Vec<u8>) -> Slot) {
+        let is_in_order = |slots: &[Slot]| slots.is_sorted_by(|a, b| a.column < b.column);
+        if is_in_order(self.open_slots()) {
+            return;
+        }
+        self.open_slots().sort_by_key(|slot| slot.column);
+        if !is_in_order(self.open_slots()) {
+            for cells in
+                self.slots.split_off(self.first_slot as usize).chunk_by(|a, b| a.column == b.column)
+            {
+                self.slots.push(if let [one] = cells {
+                    *one
+                } else {
+                    merge(cells, &mut self.copies)
+                });
+            }
+        }
+    }
+
+    /// Drops all but the first `count` rows, and the cells of the open one.
+    pub(crate) fn keep_first(&mut self, count: usize) {
+        self.entries.truncate(count);
+        self.first_slot = self.entries.last().map_or(0, |entry| entry.end_slot);
+        self.slots.truncate(self.first_slot as usize);
+    }
+
     /// Ends a row that has `fields` fields and lies in `raw`, without its line ending.
     #[inline]
-    pub(crate) fn end_row(&mut self, raw: Range<usize>, line: u64, fields: usize, fault: Option<Fault>) {
+    pub(crate) fn end_row(
+        &mut self,
+        raw: Range<usize>,
+        line: u64,
+        fields: usize,
+        fault: Option<Fault>,
+    ) {
         debug_assert!(self.open_slots().is_sorted_by(|a, b| a.column < b.column));
         let end_slot = self.slots.len() as u32;
         self.entries.push(Entry {

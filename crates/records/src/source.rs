@@ -13,10 +13,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::chunk::{Document, Place};
 use crate::limits::GIVE_UP_BYTES;
-use crate::open::{self, Opened};
-use crate::unpack::{self, Body, Contents, Origin, Section};
 use crate::lines::count;
+use crate::open::{self, Opened};
 use crate::syntax::Cutter;
+use crate::unpack::{self, Body, Contents, Origin, Section};
 use crate::{Compression, Error, Input, Problem, Reader, Shape};
 
 /// Room before a block for the end of the previous one.
@@ -66,7 +66,9 @@ impl<'a> Source<'a> {
         let item = contents.next()?.unwrap_or_else(|| unpack::Item::empty(input.name()));
         let Opened { document, cutter, body } = open::item(reader, item)?;
         let (blocks, stream) = match body {
-            Body::File(Section { file, start, end: len, .. }) => (Some(Blocks { file, start, len, claimed: AtomicU64::new(0) }), None),
+            Body::File(Section { file, start, end: len, .. }) => {
+                (Some(Blocks { file, start, len, claimed: AtomicU64::new(0) }), None)
+            }
             Body::Stream(stream) => (None, Some(stream)),
         };
         let compression = contents.compression();
@@ -137,7 +139,8 @@ impl<'a> Source<'a> {
             state.sequence += 1;
             // Damage in a file that has changed is only a sign of the change.
             let changed = !matches!(result, Ok(Some(_))) && self.origin.has_changed();
-            let result = if changed { Err(Problem::Changed.at(self.input.name(), None)) } else { result };
+            let result =
+                if changed { Err(Problem::Changed.at(self.input.name(), None)) } else { result };
             return (state.sequence - 1, result);
         }
     }
@@ -147,7 +150,11 @@ impl<'a> Source<'a> {
     }
 
     /// Reads a block, then waits for its turn. Gives its length, and whether it is the last.
-    fn read_block(&self, blocks: &Blocks, block: &mut [u8]) -> (MutexGuard<'_, State>, Result<(usize, bool), Problem>) {
+    fn read_block(
+        &self,
+        blocks: &Blocks,
+        block: &mut [u8],
+    ) -> (MutexGuard<'_, State>, Result<(usize, bool), Problem>) {
         let number = blocks.claimed.fetch_add(1, Ordering::Relaxed);
         let offset = blocks.start + number * block.len() as u64;
         let left = blocks.len.saturating_sub(offset);
@@ -166,7 +173,10 @@ impl<'a> Source<'a> {
         (state, read.map(|()| (len, left == len as u64)).map_err(Problem::Io))
     }
 
-    fn read_stream(&self, block: &mut [u8]) -> (MutexGuard<'_, State>, Result<(usize, bool), Problem>) {
+    fn read_stream(
+        &self,
+        block: &mut [u8],
+    ) -> (MutexGuard<'_, State>, Result<(usize, bool), Problem>) {
         let mut state = self.lock();
         let mut len = 0;
         while len < block.len() && !state.finished {
@@ -186,7 +196,13 @@ impl<'a> Source<'a> {
     }
 
     /// Joins the carry to the block and takes whole records. `None` if there is none yet.
-    fn cut(&self, state: &mut State, buffer: &mut Vec<u8>, len: usize, last: bool) -> Result<Option<Place>, Error> {
+    fn cut(
+        &self,
+        state: &mut State,
+        buffer: &mut Vec<u8>,
+        len: usize,
+        last: bool,
+    ) -> Result<Option<Place>, Error> {
         let (carried, block) = (state.carry.len(), HEADROOM_BYTES..HEADROOM_BYTES + len);
         if last && carried + len == 0 {
             return state.advance(self.reader).map(|()| None);
@@ -222,11 +238,14 @@ impl<'a> Source<'a> {
         state.retry_at = 0;
         state.carry.extend(&bytes[cut.len..]);
         let consumed = match &self.blocks {
-            Some(blocks) => blocks.len.min(blocks.start + state.next_block * self.reader.chunk_bytes as u64),
+            Some(blocks) => {
+                blocks.len.min(blocks.start + state.next_block * self.reader.chunk_bytes as u64)
+            }
             None => self.origin.consumed(),
         };
         let progress = consumed.saturating_sub(state.reported);
-        let place = Place { document: state.document.clone(), start, cut, line: state.line, progress };
+        let place =
+            Place { document: state.document.clone(), start, cut, line: state.line, progress };
         state.reported += progress;
         state.line += cut.lines;
         Ok(Some(place))
@@ -245,7 +264,8 @@ impl State {
         match self.contents.next()?.map(|item| open::item(reader, item)).transpose()? {
             Some(Opened { document, cutter, body }) => {
                 self.line = document.first_line();
-                (self.document, self.cutter, self.stream) = (document, cutter, Some(body.into_stream()));
+                (self.document, self.cutter, self.stream) =
+                    (document, cutter, Some(body.into_stream()));
             }
             None => self.finished = true,
         }

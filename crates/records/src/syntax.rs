@@ -34,7 +34,13 @@ pub(crate) trait Parser: Send + Sync {
     /// Adds the records in `chunk[part]`, of which the first is on `line`.
     ///
     /// `part` is the whole chunk, or whole lines of it if the cut had a `line_end`.
-    fn parse(&self, chunk: &[u8], part: Range<usize>, line: u64, rows: &mut Rows) -> Result<(), Flaw>;
+    fn parse(
+        &self,
+        chunk: &[u8],
+        part: Range<usize>,
+        line: u64,
+        rows: &mut Rows,
+    ) -> Result<(), Flaw>;
 
     /// Whether each cell in `chunk` that contains `literal` has those same bytes in the chunk.
     fn is_verbatim(&self, _chunk: &[u8], _literal: &[u8]) -> bool {

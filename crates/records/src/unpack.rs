@@ -66,7 +66,10 @@ struct Archive {
 pub(crate) fn input(input: &Input) -> Result<(Origin, Contents), Error> {
     let mut origin = Origin { file: None, consumed: Arc::default() };
     let body = origin.open(input).map_err(|problem| problem.at(input.name(), None))?;
-    Ok((origin, Contents { first: Some((input.name(), body)), archives: Vec::new(), compression: None }))
+    Ok((
+        origin,
+        Contents { first: Some((input.name(), body)), archives: Vec::new(), compression: None },
+    ))
 }
 
 /// Recovers the [`Problem`] that a decompressor's error stands for.
@@ -100,7 +103,9 @@ impl Origin {
 
     pub(crate) fn has_changed(&self) -> bool {
         let Some((file, then)) = &self.file else { return false };
-        !file.metadata().is_ok_and(|now| now.len() == then.len() && now.modified().ok() == then.modified().ok())
+        !file
+            .metadata()
+            .is_ok_and(|now| now.len() == then.len() && now.modified().ok() == then.modified().ok())
     }
 }
 
@@ -135,7 +140,9 @@ impl Contents {
         let name = item.name.clone();
         let place = |problem: Problem| problem.at(&name, None);
         if wrappers == MAX_WRAPPERS {
-            let problem = format!("it is packed more than the limit of {MAX_WRAPPERS} times; unpack it first");
+            let problem = format!(
+                "it is packed more than the limit of {MAX_WRAPPERS} times; unpack it first"
+            );
             return Err(place(Problem::Invalid(problem)));
         }
         if compression == Compression::Zip {
@@ -175,7 +182,8 @@ impl Item {
         let ended = match &mut self.rest {
             None => return Ok(()),
             Some(Body::File(section)) => {
-                self.head.resize(had + (section.end - section.start).min(wanted as u64) as usize, 0);
+                self.head
+                    .resize(had + (section.end - section.start).min(wanted as u64) as usize, 0);
                 section.read_exact(&mut self.head[had..]).map(|()| section.start == section.end)
             }
             Some(Body::Stream(stream)) => {
@@ -183,7 +191,9 @@ impl Item {
                 stream.take(wanted as u64).read_to_end(&mut self.head).map(|read| read < wanted)
             }
         };
-        if ended.map_err(|error| problem(error).at(&self.name, Some(1 + count(b'\n', &self.head))))? {
+        if ended
+            .map_err(|error| problem(error).at(&self.name, Some(1 + count(b'\n', &self.head))))?
+        {
             self.rest = None;
         }
         Ok(())
@@ -234,7 +244,8 @@ impl Body {
 
 impl Archive {
     fn open(name: String, whole: Section, wrappers: usize) -> Result<Self, Problem> {
-        let directory = ZipArchive::new(BufReader::new(whole.file.try_clone()?)).map_err(damaged_zip)?;
+        let directory =
+            ZipArchive::new(BufReader::new(whole.file.try_clone()?)).map_err(damaged_zip)?;
         Ok(Self { name, whole, directory, next: 0, wrappers })
     }
 
@@ -244,23 +255,38 @@ impl Archive {
             let member = self.directory.by_index_raw(self.next);
             let member = member.map_err(|error| damaged_zip(error).at(&self.name, None))?;
             self.next += 1;
-            if member.is_dir() || member.name_raw().split(|&byte| byte == b'/').any(|part| part != b"." && is_hidden(part)) {
+            if member.is_dir()
+                || member
+                    .name_raw()
+                    .split(|&byte| byte == b'/')
+                    .any(|part| part != b"." && is_hidden(part))
+            {
                 continue;
             }
             let name = format!("{}/{}", self.name, String::from_utf8_lossy(member.name_raw()));
             let start = member.data_start().unwrap_or_default();
             let end = start.saturating_add(member.compressed_size());
-            let packed = Section { file: self.whole.file.clone(), start, end, consumed: self.whole.consumed.clone() };
-            let refuse = |why: String| Err(Problem::Invalid(format!("{why}; unpack it first")).at(&name, None));
+            let packed = Section {
+                file: self.whole.file.clone(),
+                start,
+                end,
+                consumed: self.whole.consumed.clone(),
+            };
+            let refuse = |why: String| {
+                Err(Problem::Invalid(format!("{why}; unpack it first")).at(&name, None))
+            };
             let stream: Stream = match member.compression() {
                 _ if member.encrypted() => return refuse("it is encrypted".into()),
                 CompressionMethod::Stored => Box::new(packed),
-                CompressionMethod::Deflated => {
-                    Box::new(DeflateDecoder::new(BufReader::with_capacity(PACKED_BUFFER_BYTES, packed)))
+                CompressionMethod::Deflated => Box::new(DeflateDecoder::new(
+                    BufReader::with_capacity(PACKED_BUFFER_BYTES, packed),
+                )),
+                other => {
+                    return refuse(format!("it is packed by a method that is not read ({other})"));
                 }
-                other => return refuse(format!("it is packed by a method that is not read ({other})")),
             };
-            let stream = Box::new(Checked { stream: CrcReader::new(stream), expected: member.crc32() });
+            let stream =
+                Box::new(Checked { stream: CrcReader::new(stream), expected: member.crc32() });
             return Ok(Some((name, Box::new(Unpacked { stream, format: "zip" }))));
         }
         Ok(None)

@@ -21,6 +21,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub use encoder::Encoder;
+pub(crate) use encoder::{needs_quotes, push_csv_field, push_quoted};
 pub use json::{push_json_cell, push_json_string};
 
 use crate::Cell;

@@ -103,7 +103,9 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
         ("pipe", _) => Ok(b'|'),
         ("space", _) => Ok(b' '),
         (_, &[byte]) if Dialect::can_delimit(byte) => Ok(byte),
-        _ => Err("expected `tab`, or one ASCII character other than a quote, a backslash or a line break"),
+        _ => Err(
+            "expected `tab`, or one ASCII character other than a quote, a backslash or a line break",
+        ),
     }
 }
 

@@ -19,7 +19,8 @@ impl Cutter for Records {
             let (len, lines) = vector::skim(dialect, bytes, cut.len);
             (cut.len, cut.lines) = (len, cut.lines + lines);
             ends.clear();
-            let next = (len < bytes.len()).then(|| record::read(dialect, bytes, len, last, &mut ends));
+            let next =
+                (len < bytes.len()).then(|| record::read(dialect, bytes, len, last, &mut ends));
             let Some(found) = next.flatten() else { return Ok(cut) };
             (cut.len, cut.lines) = (found.next, cut.lines + found.breaks + 1);
             if found.breaks > 0 || found.fault.is_some() {

@@ -14,9 +14,8 @@ fn inside_quotes(dialect: &Dialect, bytes: &[u8], field: Range<usize>) -> Option
     match &bytes[field.clone()] {
         _ if !dialect.quotes => None,
         [b'"', .., b'"'] => Some(field.start + 1..field.end - 1),
-        text @ [b'"' | b' ', ..] => {
-            inside_padded_quotes(dialect, text).map(|text| field.start + text.start..field.start + text.end)
-        }
+        text @ [b'"' | b' ', ..] => inside_padded_quotes(dialect, text)
+            .map(|text| field.start + text.start..field.start + text.end),
         _ => None,
     }
 }
@@ -30,8 +29,16 @@ fn inside_padded_quotes(dialect: &Dialect, field: &[u8]) -> Option<Range<usize>>
 
 /// Adds a field to the open row. Unless `escaped`, it is known to hold no escape or doubled quote.
 #[inline(always)]
-pub(super) fn add(dialect: &Dialect, bytes: &[u8], field: Range<usize>, escaped: bool, column: usize, rows: &mut Rows) {
-    let (text, flags) = inside_quotes(dialect, bytes, field.clone()).map_or((field, 0), |text| (text, Slot::QUOTED));
+pub(super) fn add(
+    dialect: &Dialect,
+    bytes: &[u8],
+    field: Range<usize>,
+    escaped: bool,
+    column: usize,
+    rows: &mut Rows,
+) {
+    let (text, flags) = inside_quotes(dialect, bytes, field.clone())
+        .map_or((field, 0), |text| (text, Slot::QUOTED));
     if escaped {
         add_escaped(dialect, bytes, text, flags, column, rows);
     } else {
@@ -39,7 +46,14 @@ pub(super) fn add(dialect: &Dialect, bytes: &[u8], field: Range<usize>, escaped:
     }
 }
 
-fn add_escaped(dialect: &Dialect, bytes: &[u8], text: Range<usize>, flags: u16, column: usize, rows: &mut Rows) {
+fn add_escaped(
+    dialect: &Dialect,
+    bytes: &[u8],
+    text: Range<usize>,
+    flags: u16,
+    column: usize,
+    rows: &mut Rows,
+) {
     let quoted = flags == Slot::QUOTED;
     let special = if quoted { Some(b'"') } else { dialect.escape_byte() };
     if special.is_none_or(|special| memchr(special, &bytes[text.clone()]).is_none()) {
@@ -53,7 +67,12 @@ fn add_escaped(dialect: &Dialect, bytes: &[u8], text: Range<usize>, flags: u16, 
 pub(super) fn text(dialect: &Dialect, field: &[u8]) -> Vec<u8> {
     let inside = inside_quotes(dialect, field, 0..field.len());
     let mut out = Vec::new();
-    unescape(dialect, inside.clone().map_or(field, |inside| &field[inside]), inside.is_some(), &mut out);
+    unescape(
+        dialect,
+        inside.clone().map_or(field, |inside| &field[inside]),
+        inside.is_some(),
+        &mut out,
+    );
     out
 }
 
@@ -66,7 +85,9 @@ pub(super) fn trimmed<'a>(dialect: &Dialect, bytes: &'a [u8], field: Range<usize
 fn unescape(dialect: &Dialect, mut text: &[u8], quoted: bool, out: &mut Vec<u8>) {
     let is_code = |high: u8, low: u8| {
         let digit = |byte: u8| char::from(byte).to_digit(16);
-        digit(high).zip(digit(low)).is_some_and(|(high, low)| high * 16 + low == u32::from(dialect.delimiter))
+        digit(high)
+            .zip(digit(low))
+            .is_some_and(|(high, low)| high * 16 + low == u32::from(dialect.delimiter))
     };
     let escape = if quoted { Escape::None } else { dialect.escape };
     out.reserve(text.len());
@@ -74,8 +95,13 @@ fn unescape(dialect: &Dialect, mut text: &[u8], quoted: bool, out: &mut Vec<u8>)
         let (byte, rest) = match (escape, text) {
             (_, []) => return,
             (_, [b'"', b'"', rest @ ..]) if quoted => (b'"', rest),
-            (Escape::Backslash, [b'\\', byte, rest @ ..]) if *byte == b'\\' || *byte == dialect.delimiter => (*byte, rest),
-            (Escape::Percent, [b'%', high, low, rest @ ..]) | (Escape::Hex, [b'\\', b'x', high, low, rest @ ..])
+            (Escape::Backslash, [b'\\', byte, rest @ ..])
+                if *byte == b'\\' || *byte == dialect.delimiter =>
+            {
+                (*byte, rest)
+            }
+            (Escape::Percent, [b'%', high, low, rest @ ..])
+            | (Escape::Hex, [b'\\', b'x', high, low, rest @ ..])
                 if is_code(*high, *low) =>
             {
                 (dialect.delimiter, rest)

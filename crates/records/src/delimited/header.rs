@@ -11,7 +11,10 @@ use crate::{Problem, Reader, naming};
 /// It is the first line that holds most. A row is preferred to a comment, and either to a title.
 pub(super) fn by_names<'s>(reader: &Reader, sample: &'s Sample) -> Option<(&'s Line, usize)> {
     let wanted = naming::names_wanted(reader);
-    if wanted.is_empty() || !reader.options.columns.is_empty() || reader.options.header == Some(false) {
+    if wanted.is_empty()
+        || !reader.options.columns.is_empty()
+        || reader.options.header == Some(false)
+    {
         return None;
     }
     let mut data_rows = 0;
@@ -21,7 +24,9 @@ pub(super) fn by_names<'s>(reader: &Reader, sample: &'s Sample) -> Option<(&'s L
     });
     let ranked = candidates.filter(|line| !line.faulty).map(|line| {
         let names = names(reader, sample, line);
-        let holds = |spellings: &&Vec<&str>| spellings.iter().any(|one| names.iter().any(|name| same_name(one, name)));
+        let holds = |spellings: &&Vec<&str>| {
+            spellings.iter().any(|one| names.iter().any(|name| same_name(one, name)))
+        };
         let held = wanted.iter().filter(holds).count();
         (line, (held, !sample.is_title(line), !line.comment, Reverse(line.next)))
     });
@@ -30,7 +35,10 @@ pub(super) fn by_names<'s>(reader: &Reader, sample: &'s Sample) -> Option<(&'s L
 }
 
 /// The header of a file, given its sample. An error if only the user can tell.
-pub(super) fn find<'s>(reader: &Reader, sample: &'s Sample) -> Result<Option<&'s Line>, (usize, Problem)> {
+pub(super) fn find<'s>(
+    reader: &Reader,
+    sample: &'s Sample,
+) -> Result<Option<&'s Line>, (usize, Problem)> {
     let (options, request) = (&reader.options, &reader.request);
     let Some(first) = sample.rows().next() else {
         return Ok(by_names(reader, sample).map(|(line, _)| line));
@@ -42,7 +50,9 @@ pub(super) fn find<'s>(reader: &Reader, sample: &'s Sample) -> Result<Option<&'s
     if let Some((line, _)) = by_names(reader, sample) {
         return Ok(Some(line));
     }
-    if declared == Some(true) || !naming::names_wanted(reader).is_empty() && options.columns.is_empty() {
+    if declared == Some(true)
+        || !naming::names_wanted(reader).is_empty() && options.columns.is_empty()
+    {
         return Ok(Some(likeliest(sample).unwrap_or(first)));
     }
     if !options.columns.is_empty() {
@@ -55,9 +65,17 @@ pub(super) fn find<'s>(reader: &Reader, sample: &'s Sample) -> Result<Option<&'s
         return Ok(likeliest(sample).filter(|line| !sample.is_data(line)));
     }
     let texts = sample.texts(first);
-    let at = |reference: &String| naming::position_wanted(reader, reference).and_then(|at| texts.get(at));
-    let cells: Vec<&[u8]> = request.columns.iter().map(|reference| at(reference).map_or(&[][..], Vec::as_slice)).collect();
-    if first.faulty || request.is_key.as_ref().map_or_else(|| sample.is_data(first), |is_key| is_key(&cells)) {
+    let at = |reference: &String| {
+        naming::position_wanted(reader, reference).and_then(|at| texts.get(at))
+    };
+    let cells: Vec<&[u8]> = request
+        .columns
+        .iter()
+        .map(|reference| at(reference).map_or(&[][..], Vec::as_slice))
+        .collect();
+    if first.faulty
+        || request.is_key.as_ref().map_or_else(|| sample.is_data(first), |is_key| is_key(&cells))
+    {
         return Ok(None);
     }
     let found: String = String::from_utf8_lossy(cells[0]).chars().take(60).collect();
@@ -85,7 +103,9 @@ fn likeliest<'s>(sample: &'s Sample) -> Option<&'s Line> {
 /// A header's names, without the empty ones at its end. Bytes that are not text become U+FFFD.
 pub(super) fn names(reader: &Reader, sample: &Sample, line: &Line) -> Vec<String> {
     let decode = |text: &Vec<u8>| match reader.encoding {
-        Some(encoding) if std::str::from_utf8(text).is_err() => encoding.decode(text).0.trim().to_owned(),
+        Some(encoding) if std::str::from_utf8(text).is_err() => {
+            encoding.decode(text).0.trim().to_owned()
+        }
         _ => String::from_utf8_lossy(text).trim().to_owned(),
     };
     let mut names: Vec<_> = sample.texts(line).iter().map(decode).collect();

@@ -15,14 +15,23 @@ use crate::{Fault, Framing, InputFormat, MAX_COLUMNS, Problem, Reader, lines};
 /// The usual delimiters. Of two that fit equally the later wins, being the rarer inside values.
 const DELIMITERS: [u8; 4] = *b",;|\t";
 
-pub(crate) fn open(reader: &Reader, format: InputFormat, head: Head) -> Result<Option<Syntax>, Flaw> {
+pub(crate) fn open(
+    reader: &Reader,
+    format: InputFormat,
+    head: Head,
+) -> Result<Option<Syntax>, Flaw> {
     let plain = Layout::default();
     let layout = reader.layout.as_ref().unwrap_or(&plain);
     let Some((sample, top)) = sample(reader, format, head) else { return Ok(None) };
     if let Some(line) = sample.rows().find(|line| line.fields.len() > MAX_COLUMNS) {
         return Err(Problem::TooManyColumns.at_offset(line.range.start));
     }
-    let header = header::find(reader, &sample).map_err(|(offset, problem)| problem.at_offset(offset))?;
+    let header = match format {
+        InputFormat::Parquet => sample.rows().next(),
+        _ => {
+            header::find(reader, &sample).map_err(|(offset, problem)| problem.at_offset(offset))?
+        }
+    };
     let place = header.map_or(top, |line| line.range.start);
     if header.is_some_and(|line| line.faulty) {
         return Err(Problem::Invalid(Fault::UnclosedQuote.to_string()).at_offset(place));
@@ -30,14 +39,22 @@ pub(crate) fn open(reader: &Reader, format: InputFormat, head: Head) -> Result<O
     let names = header.map(|line| header::names(reader, &sample, line));
     let is_garbled = names.iter().flatten().any(|name| name.contains(char::REPLACEMENT_CHARACTER));
     let is_foreign = !layout.recognise.is_empty()
-        && names.as_ref().is_some_and(|names| layout.recognise.iter().all(|name| find_name(name, names).is_none()));
+        && names.as_ref().is_some_and(|names| {
+            layout.recognise.iter().all(|name| find_name(name, names).is_none())
+        });
 
     // Lines that the layout skips just below the header are more of it, such as a row of types.
     let skipped = layout.skipped();
-    let is_skipped = |line: &&Line| skipped.iter().any(|start| head.bytes[line.range.clone()].starts_with(start));
+    let is_skipped = |line: &&Line| {
+        skipped.iter().any(|start| head.bytes[line.range.clone()].starts_with(start))
+    };
     let below = || sample.rows().filter(|line| header.is_none_or(|header| line.next > header.next));
-    let heading: Vec<_> = header.into_iter().chain(below().take_while(|line| header.is_some() && is_skipped(line))).collect();
-    let widest = below().filter(|line| !is_skipped(line)).map(|line| line.fields.len()).max().unwrap_or(0);
+    let heading: Vec<_> = header
+        .into_iter()
+        .chain(below().take_while(|line| header.is_some() && is_skipped(line)))
+        .collect();
+    let widest =
+        below().filter(|line| !is_skipped(line)).map(|line| line.fields.len()).max().unwrap_or(0);
 
     let (mut found, kinds) = arrange(reader, layout, names, widest);
     found.vacant = is_foreign || sample.lines.iter().all(|line| line.comment) && header.is_none();
@@ -78,24 +95,30 @@ fn sample<'a>(reader: &Reader, format: InputFormat, head: Head<'a>) -> Option<(S
     let layout = reader.layout.as_ref();
     let escape = layout.map_or(Escape::None, |layout| layout.escape);
     let mut dialect = Dialect {
-        quotes: escape == Escape::None && layout.is_none_or(|layout| layout.quotes != Some(Quotes::None)),
+        quotes: escape == Escape::None
+            && layout.is_none_or(|layout| layout.quotes != Some(Quotes::None)),
         escape,
         comments: layout.is_none_or(|layout| layout.comments),
         ..Dialect::CSV
     };
-    if format == InputFormat::Xlsx {
+    if format != InputFormat::Csv {
         return Some((Sample::take(Dialect::CSV, head, 0)?, 0));
     }
     dialect.newline = lines::newline(head.bytes);
     // Excel writes, and obeys, a first line such as `sep=;`.
     let hint = match head.bytes {
-        [b's', b'e', b'p', b'=', hint, b'\r' | b'\n', ..] if Dialect::can_delimit(*hint) => Some(*hint),
+        [b's', b'e', b'p', b'=', hint, b'\r' | b'\n', ..] if Dialect::can_delimit(*hint) => {
+            Some(*hint)
+        }
         _ => None,
     };
     let banner = layout.map_or(0, |layout| layout.skip_lines) + usize::from(hint.is_some());
-    let top = lines::skip(dialect.newline, head.bytes, banner).or(head.whole.then_some(head.bytes.len()))?;
+    let top = lines::skip(dialect.newline, head.bytes, banner)
+        .or(head.whole.then_some(head.bytes.len()))?;
     let take = |delimiter| Sample::take(Dialect { delimiter, ..dialect }, head, top);
-    if let Some(delimiter) = reader.options.delimiter.or(layout.and_then(Layout::delimiter)).or(hint) {
+    if let Some(delimiter) =
+        reader.options.delimiter.or(layout.and_then(Layout::delimiter)).or(hint)
+    {
         return Some((take(delimiter)?, top));
     }
     let occurs = |&delimiter: &u8| delimiter == b',' || memchr(delimiter, head.bytes).is_some();
@@ -106,7 +129,10 @@ fn sample<'a>(reader: &Reader, format: InputFormat, head: Head<'a>) -> Option<(S
     let best = samples.into_iter().max_by_key(|sample| {
         let (header, held) = header::by_names(reader, sample).unzip();
         // A header of one name says that no delimiter divides the rows below it.
-        let is_lone = header.is_some_and(|line| line.fields.len() == 1 && sample.rows().next().is_some_and(|first| first.next == line.next));
+        let is_lone = header.is_some_and(|line| {
+            line.fields.len() == 1
+                && sample.rows().next().is_some_and(|first| first.next == line.next)
+        });
         let support = if is_lone { 0 } else { sample.support };
         let is_named_width = sample.width == reader.options.columns.len() && support > 0;
         let is_default = support == 0 && sample.dialect.delimiter == b',';
@@ -119,9 +145,16 @@ fn sample<'a>(reader: &Reader, format: InputFormat, head: Head<'a>) -> Option<(S
 type Places = Vec<(Vec<u8>, Vec<Option<usize>>)>;
 
 /// Lays the layout's names, or the user's, over the header's.
-fn arrange(reader: &Reader, layout: &Layout, header: Option<Vec<String>>, widest: usize) -> (Found, Places) {
+fn arrange(
+    reader: &Reader,
+    layout: &Layout,
+    header: Option<Vec<String>>,
+    widest: usize,
+) -> (Found, Places) {
     let (named, kinds) = layout.kinds();
-    let fields = |(mark, places): crate::layout::Kind| (mark, places.iter().map(|place| place.map(|place| place.start())).collect());
+    let fields = |(mark, places): crate::layout::Kind| {
+        (mark, places.iter().map(|place| place.map(|place| place.start())).collect())
+    };
     let kinds: Places = kinds.into_iter().map(fields).collect();
     let is_bare = header.is_none() && named.is_empty() && reader.options.columns.is_empty();
     let mut names = header.unwrap_or_default();
@@ -145,7 +178,13 @@ fn arrange(reader: &Reader, layout: &Layout, header: Option<Vec<String>>, widest
 }
 
 /// For each type of record, the fields to deliver one by one.
-fn pick(reader: &Reader, layout: &Layout, columns: &Columns, moving: usize, kinds: Places) -> Vec<Kind> {
+fn pick(
+    reader: &Reader,
+    layout: &Layout,
+    columns: &Columns,
+    moving: usize,
+    kinds: Places,
+) -> Vec<Kind> {
     let all = reader.request.all;
     let kind = |(mark, fields): (Vec<u8>, Vec<Option<usize>>)| {
         let picks = (0..columns.names().len()).filter_map(|column| {

@@ -38,14 +38,24 @@ enum Quoted {
 /// A comment is one field. Past [`MAX_COLUMNS`], one more end stands for all the rest.
 ///
 /// `None` if that depends on bytes still to come, of which `last` says that there are none.
-pub(super) fn read(dialect: &Dialect, bytes: &[u8], start: usize, last: bool, ends: &mut Vec<u32>) -> Option<Record> {
+pub(super) fn read(
+    dialect: &Dialect,
+    bytes: &[u8],
+    start: usize,
+    last: bool,
+    ends: &mut Vec<u32>,
+) -> Option<Record> {
     let line_end = |from: usize| {
         memchr(dialect.newline, &bytes[from..]).map(|at| from + at).or(last.then_some(bytes.len()))
     };
     let (first, mut at, mut breaks, mut fault) = (ends.len(), start, 0, None);
     let is_comment = dialect.comments && bytes.get(start) == Some(&b'#');
     loop {
-        let lead = at + bytes[at..].iter().take_while(|&&byte| byte == b' ' && byte != dialect.delimiter).count();
+        let lead = at
+            + bytes[at..]
+                .iter()
+                .take_while(|&&byte| byte == b' ' && byte != dialect.delimiter)
+                .count();
         let end = if is_comment {
             line_end(at)?
         } else if dialect.quotes && bytes.get(lead) == Some(&b'"') {
@@ -95,18 +105,28 @@ fn quoted(dialect: &Dialect, bytes: &[u8], open: usize, last: bool) -> Option<Qu
             None => return (last || reach < bytes.len()).then_some(Quoted::Unclosed),
         }
     };
-    let after = close + 1 + bytes[close + 1..].iter().take_while(|&&byte| is_padding(dialect, byte)).count();
+    let after = close
+        + 1
+        + bytes[close + 1..].iter().take_while(|&&byte| is_padding(dialect, byte)).count();
     let breaks = count(dialect.newline, &bytes[open..close]);
     match bytes.get(after) {
         None => last.then_some(Quoted::Ends(after, breaks)),
-        Some(&byte) if byte == dialect.delimiter || byte == dialect.newline => Some(Quoted::Ends(after, breaks)),
+        Some(&byte) if byte == dialect.delimiter || byte == dialect.newline => {
+            Some(Quoted::Ends(after, breaks))
+        }
         Some(_) if breaks > 0 => Some(Quoted::Unclosed),
         Some(_) => undoubled(dialect, bytes, open, close, last),
     }
 }
 
 /// Finds the end of a field whose first undoubled quote, at `close`, does not close it.
-fn undoubled(dialect: &Dialect, bytes: &[u8], open: usize, close: usize, last: bool) -> Option<Quoted> {
+fn undoubled(
+    dialect: &Dialect,
+    bytes: &[u8],
+    open: usize,
+    close: usize,
+    last: bool,
+) -> Option<Quoted> {
     let (mut even, mut another_opened, mut previous) = (false, false, b'"');
     for at in open + 1..=bytes.len() {
         let byte = bytes.get(at).copied().or(last.then_some(dialect.newline))?;
@@ -131,5 +151,7 @@ fn undoubled(dialect: &Dialect, bytes: &[u8], open: usize, close: usize, last: b
 
 /// Whether a byte may stand between a closing quote and the end of its field.
 pub(super) fn is_padding(dialect: &Dialect, byte: u8) -> bool {
-    matches!(byte, b' ' | b'\r' | END_OF_FILE) && byte != dialect.delimiter && byte != dialect.newline
+    matches!(byte, b' ' | b'\r' | END_OF_FILE)
+        && byte != dialect.delimiter
+        && byte != dialect.newline
 }

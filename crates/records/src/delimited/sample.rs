@@ -49,7 +49,8 @@ impl<'a> Sample<'a> {
             }
             if !line.comment {
                 rows += 1;
-                data_rows += usize::from(2 * line.filled > line.fields.len() && sample.is_data(&line));
+                data_rows +=
+                    usize::from(2 * line.filled > line.fields.len() && sample.is_data(&line));
             } else if sample.lines.len() - rows == MAX_ROWS {
                 let oldest = sample.lines.iter().position(|line| line.comment)?;
                 sample.lines.remove(oldest);
@@ -60,7 +61,8 @@ impl<'a> Sample<'a> {
         let mut widths: Vec<_> = sound.map(|row| row.fields.len()).collect();
         widths.sort_unstable();
         let runs = widths.chunk_by(usize::eq).filter(|run| run[0] > 1);
-        (sample.support, sample.width) = runs.map(|run| (run.len(), run[0])).max().unwrap_or((0, 1));
+        (sample.support, sample.width) =
+            runs.map(|run| (run.len(), run[0])).max().unwrap_or((0, 1));
         (head.whole || rows > 2 || rows > 0 && bytes.len() > MAX_RECORD_BYTES).then_some(sample)
     }
 
@@ -78,9 +80,17 @@ impl<'a> Sample<'a> {
             found.fault = record::read(dialect, &bytes[..range.end], from, true, ends)?.fault;
         }
         let ends = ends.iter().map(|&end| range.end.min(end as usize));
-        let fields: Vec<_> = ends.map(|end| std::mem::replace(&mut from, end + 1).min(end)..end).collect();
+        let fields: Vec<_> =
+            ends.map(|end| std::mem::replace(&mut from, end + 1).min(end)..end).collect();
         let filled = fields.iter().filter(|field| !self.field(field).is_empty()).count();
-        Some(Line { range, next: found.next, fields, filled, comment, faulty: found.fault.is_some() })
+        Some(Line {
+            range,
+            next: found.next,
+            fields,
+            filled,
+            comment,
+            faulty: found.fault.is_some(),
+        })
     }
 
     /// The lines that are not comments.
@@ -95,7 +105,10 @@ impl<'a> Sample<'a> {
 
     /// The text of each field of a line.
     pub(super) fn texts(&self, line: &Line) -> Vec<Vec<u8>> {
-        line.fields.iter().map(|field| fields::text(&self.dialect, &self.bytes[field.clone()])).collect()
+        line.fields
+            .iter()
+            .map(|field| fields::text(&self.dialect, &self.bytes[field.clone()]))
+            .collect()
     }
 
     /// Whether a line holds what no header would: a code first, or a long number or date anywhere.

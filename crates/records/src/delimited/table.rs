@@ -74,7 +74,13 @@ impl<'a> Split<'a> {
 }
 
 impl Parser for Table {
-    fn parse(&self, chunk: &[u8], part: Range<usize>, line: u64, rows: &mut Rows) -> Result<(), Flaw> {
+    fn parse(
+        &self,
+        chunk: &[u8],
+        part: Range<usize>,
+        line: u64,
+        rows: &mut Rows,
+    ) -> Result<(), Flaw> {
         let mut index = std::mem::take(&mut rows.index);
         let result = self.records(&chunk[..part.end], part.start, line, &mut index, rows);
         rows.index = index;
@@ -92,7 +98,14 @@ impl Parser for Table {
 }
 
 impl Table {
-    fn records(&self, bytes: &[u8], mut at: usize, mut line: u64, index: &mut Index, rows: &mut Rows) -> Result<(), Flaw> {
+    fn records(
+        &self,
+        bytes: &[u8],
+        mut at: usize,
+        mut line: u64,
+        index: &mut Index,
+        rows: &mut Rows,
+    ) -> Result<(), Flaw> {
         while at < bytes.len() {
             vector::index(&self.dialect, bytes, at, index);
             for ends in index.records() {
@@ -103,7 +116,8 @@ impl Table {
             if index.stopped && at < bytes.len() {
                 let ends = index.scratch();
                 let Some(found) = record::read(&self.dialect, bytes, at, true, ends) else { break };
-                let mut split = Split { fault: found.fault, ..Split::new(bytes, at, ends, line, true) };
+                let mut split =
+                    Split { fault: found.fault, ..Split::new(bytes, at, ends, line, true) };
                 if found.breaks > 0 && self.swallows_rows(&split) {
                     split.fault = Some(Fault::SwallowedRows);
                 }
@@ -118,8 +132,11 @@ impl Table {
     fn row(&self, split: Split, rows: &mut Rows) -> Result<(), Flaw> {
         let text = split.text();
         // Most rows begin with a letter or a digit, perhaps in quotes, which rules out the rest.
-        let is_plain = matches!(text, [b'0'..=b'z', ..] | [b'"' | b'+', b'0'..=b'z' | b'+', ..]) && !text[..text.len().min(2)].contains(&self.dialect.delimiter);
-        if (!is_plain || !self.skipped.is_empty() || text.len() == self.header.len()) && self.passes(&split, rows) {
+        let is_plain = matches!(text, [b'0'..=b'z', ..] | [b'"' | b'+', b'0'..=b'z' | b'+', ..])
+            && !text[..text.len().min(2)].contains(&self.dialect.delimiter);
+        if (!is_plain || !self.skipped.is_empty() || text.len() == self.header.len())
+            && self.passes(&split, rows)
+        {
             return Ok(());
         }
         if self.unescaped_quotes && lines::count(b'"', text) != 2 * split.ends.len() as u64 {
@@ -131,13 +148,20 @@ impl Table {
     /// Counts a record if it is no data row.
     fn passes(&self, split: &Split, rows: &mut Rows) -> bool {
         let text = split.text();
-        let is_blank = |field| fields::trimmed(&self.dialect, split.bytes, split.field(field)).is_empty();
-        let is_header = !self.header.is_empty() && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == self.header;
+        let is_blank =
+            |field| fields::trimmed(&self.dialect, split.bytes, split.field(field)).is_empty();
+        let is_header = !self.header.is_empty()
+            && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == self.header;
         let count = if self.dialect.comments && text.starts_with(b"#") {
             &mut rows.passed.comments
         } else if split.fault.is_none() && (0..split.ends.len()).all(is_blank) {
             &mut rows.passed.blank
-        } else if is_header || self.skipped.iter().any(|start| text.first() == start.first() && text.starts_with(start)) {
+        } else if is_header
+            || self
+                .skipped
+                .iter()
+                .any(|start| text.first() == start.first() && text.starts_with(start))
+        {
             &mut rows.passed.other
         } else {
             return false;
@@ -161,7 +185,9 @@ impl Table {
             Some(_) => None,
         };
         match (kind, split.fault) {
-            (_, Some(fault)) if self.strict => return Err(Problem::Invalid(fault.to_string()).at_offset(split.start)),
+            (_, Some(fault)) if self.strict => {
+                return Err(Problem::Invalid(fault.to_string()).at_offset(split.start));
+            }
             (_, Some(_)) => {}
             (None, None) => {
                 rows.passed.other += 1;
@@ -169,7 +195,14 @@ impl Table {
             }
             (Some(kind), None) => {
                 for &(column, field) in kind.picks.iter().filter(|(_, field)| *field < count) {
-                    fields::add(dialect, split.bytes, split.field(field), split.escaped, column, rows);
+                    fields::add(
+                        dialect,
+                        split.bytes,
+                        split.field(field),
+                        split.escaped,
+                        column,
+                        rows,
+                    );
                 }
                 if self.every_field {
                     self.every_cell(&split, rows)?;
@@ -185,7 +218,14 @@ impl Table {
         let mut start = split.start;
         for (&end, column) in split.ends.iter().take(self.known).zip(self.moving..) {
             let end = end as usize;
-            fields::add(&self.dialect, split.bytes, start..end.min(split.end), split.escaped, column, rows);
+            fields::add(
+                &self.dialect,
+                split.bytes,
+                start..end.min(split.end),
+                split.escaped,
+                column,
+                rows,
+            );
             start = end + 1;
         }
         for field in self.known..split.ends.len() {
@@ -193,9 +233,18 @@ impl Table {
                 continue;
             }
             for unnamed in rows.columns.names().len() - self.moving..=field {
-                rows.columns.append(&(unnamed + 1).to_string()).map_err(|problem| problem.at_offset(split.start))?;
+                rows.columns
+                    .append(&(unnamed + 1).to_string())
+                    .map_err(|problem| problem.at_offset(split.start))?;
             }
-            fields::add(&self.dialect, split.bytes, split.field(field), split.escaped, self.moving + field, rows);
+            fields::add(
+                &self.dialect,
+                split.bytes,
+                split.field(field),
+                split.escaped,
+                self.moving + field,
+                rows,
+            );
         }
         Ok(())
     }
@@ -204,11 +253,19 @@ impl Table {
     #[cold]
     fn resplit(&self, split: Split, rows: &mut Rows) -> Result<(), Flaw> {
         let text = split.text();
-        if !text.starts_with(b"\"") || !text.ends_with(b"\"") || text.contains(&self.dialect.newline) {
+        if !text.starts_with(b"\"")
+            || !text.ends_with(b"\"")
+            || text.contains(&self.dialect.newline)
+        {
             return self.cells(split, rows);
         }
-        let divides = |&at: &usize| at > 1 && text[at - 1] == b'"' && text[at + 1..].trim_ascii_start().starts_with(b"\"");
-        let ends = memchr_iter(self.dialect.delimiter, text).filter(divides).take(MAX_COLUMNS).chain([text.len()]);
+        let divides = |&at: &usize| {
+            at > 1 && text[at - 1] == b'"' && text[at + 1..].trim_ascii_start().starts_with(b"\"")
+        };
+        let ends = memchr_iter(self.dialect.delimiter, text)
+            .filter(divides)
+            .take(MAX_COLUMNS)
+            .chain([text.len()]);
         let ends: Vec<_> = ends.map(|end| (split.start + end) as u32).collect();
         self.cells(Split::new(split.bytes, split.start, &ends, split.line, false), rows)
     }

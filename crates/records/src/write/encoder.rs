@@ -136,12 +136,7 @@ fn plain_text(cell: Option<Cell<'_>>) -> Option<&[u8]> {
 fn csv_row<'a>(out: &mut Vec<u8>, cells: impl Iterator<Item = Option<&'a [u8]>>) {
     let start = out.len();
     for cell in cells {
-        let text = cell.unwrap_or_default();
-        if text.iter().fold(false, |found, &byte| found | NEEDS_QUOTES[usize::from(byte)]) {
-            push_quoted(out, text);
-        } else {
-            out.extend_from_slice(text);
-        }
+        push_csv_field(out, cell.unwrap_or_default());
         out.push(b',');
     }
     if out.len() <= start + 1 {
@@ -154,7 +149,17 @@ fn csv_row<'a>(out: &mut Vec<u8>, cells: impl Iterator<Item = Option<&'a [u8]>>)
     out.push(b'\n');
 }
 
-fn push_quoted(out: &mut Vec<u8>, text: &[u8]) {
+#[inline]
+pub(crate) fn needs_quotes(text: &[u8]) -> bool {
+    text.iter().fold(false, |found, &byte| found | NEEDS_QUOTES[usize::from(byte)])
+}
+
+#[inline]
+pub(crate) fn push_csv_field(out: &mut Vec<u8>, text: &[u8]) {
+    if needs_quotes(text) { push_quoted(out, text) } else { out.extend_from_slice(text) }
+}
+
+pub(crate) fn push_quoted(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
     for piece in text.split_inclusive(|&byte| byte == b'"') {
         out.extend_from_slice(piece);

@@ -27,6 +27,8 @@ pub(crate) enum Why {
     Digit,
     #[error("expected a closing quote")]
     Quote,
+    #[error("expected the end of the line")]
+    LineEnd,
     #[error("unknown escape")]
     Escape,
     #[error("nested deeper than the limit of {MAX_DEPTH}")]
