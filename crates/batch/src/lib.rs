@@ -1,1 +1,10 @@
-//! Batch jobs over call records.
+//! Jobs over many records or keys, which the command line and the server share.
+//!
+//! The work of each job is a function of one chunk, which knows nothing of paths or threads. Around
+//! it is the code that feeds it a user's files and puts its results where they belong.
+
+pub mod answers;
+pub mod enrich;
+pub mod export;
+pub mod inspect;
+pub mod status;

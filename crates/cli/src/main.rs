@@ -2,10 +2,11 @@
 
 mod commands;
 mod options;
+mod output;
 mod progress;
 mod report;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -26,9 +27,8 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            // With standard error closed too, the exit code is all that is left to say.
-            let _ = writeln!(io::stderr(), "numdip: {error}");
-            ExitCode::from(2)
+            report::warning(error);
+            ExitCode::from(commands::FAILED)
         }
     }
 }

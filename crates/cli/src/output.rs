@@ -4,10 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use numdip_durable::{AtomicFile, PRIVATE_FILE};
+use numdip_records::Cell;
 use numdip_records::write::{Format, RowWriter};
+use serde::Serialize;
+use serde_json::Value;
 
 /// The flags of every command that prints rows.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -49,14 +52,35 @@ impl OutputOptions {
     pub fn open(&self, columns: &[impl AsRef<str>]) -> anyhow::Result<Rows> {
         let format = self.format();
         let destination = match self.path() {
-            Some(path) => Destination::create(path)
-                .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?,
+            Some(path) => Destination::create(path)?,
             None if format.is_binary() && io::stdout().is_terminal() => {
                 bail!("that --format is not text; name a file for it with --output")
             }
             None => Destination::Standard(io::stdout()),
         };
         Ok(RowWriter::new(format, columns, destination)?)
+    }
+
+    /// Writes a row for each item, whose fields are named by `columns`.
+    pub fn write_all(
+        &self,
+        columns: &[&str],
+        items: impl IntoIterator<Item = impl Serialize>,
+    ) -> anyhow::Result<()> {
+        let mut rows = self.open(columns)?;
+        for item in items {
+            let item = serde_json::to_value(item)?;
+            let text = |value: &Value| {
+                value
+                    .as_str()
+                    .map_or_else(|| (value.to_string(), true), |text| (text.into(), false))
+            };
+            let texts = Vec::from_iter(columns.iter().map(|&column| text(&item[column])));
+            rows.row(
+                texts.iter().map(|(text, json)| Some(Cell { text: text.as_bytes(), json: *json })),
+            )?;
+        }
+        finish(rows)
     }
 
     fn path(&self) -> Option<&Path> {
@@ -66,16 +90,22 @@ impl OutputOptions {
 
 /// Ends the rows and, if they go to a file, gives it its name.
 pub fn finish(rows: Rows) -> anyhow::Result<()> {
-    if let Destination::File(file) = rows.finish()? {
-        file.commit()?;
-    }
-    Ok(())
+    Ok(rows.finish()?.commit()?)
 }
 
 impl Destination {
-    fn create(path: &Path) -> io::Result<Self> {
+    /// Gives a file its name.
+    pub fn commit(self) -> io::Result<()> {
+        if let Self::File(file) = self { file.commit() } else { Ok(()) }
+    }
+
+    /// Starts a file, or opens a device.
+    pub fn create(path: &Path) -> io::Result<Self> {
         if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-            return File::options().write(true).open(path).map(Self::Stream);
+            let named = |error: io::Error| {
+                io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+            };
+            return File::options().write(true).open(path).map(Self::Stream).map_err(named);
         }
         // Through a link, it is the target that is replaced.
         let path = if path.is_symlink() { &fs::canonicalize(path)? } else { path };

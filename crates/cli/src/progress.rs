@@ -1,6 +1,7 @@
 //! A progress bar over bytes, on standard error.
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use numdip_records::Input;
 
 use crate::options::Global;
 
@@ -11,8 +12,9 @@ const WITHOUT_TOTAL: &str = "{spinner} {bytes}  {bytes_per_sec}";
 pub struct Bar(ProgressBar);
 
 impl Bar {
-    /// A bar that ends at `total_bytes`, or a spinner if that is 0, as for standard input.
-    pub fn new(global: &Global, total_bytes: u64) -> Self {
+    /// A bar over the bytes of some inputs, or a spinner for standard input.
+    pub fn over(global: &Global, inputs: &[Input]) -> Self {
+        let total_bytes = inputs.iter().map(|input| input.size).sum();
         if global.quiet {
             return Self(ProgressBar::hidden());
         }

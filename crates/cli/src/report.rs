@@ -26,6 +26,11 @@ pub fn summary(global: &Global, summary: &impl Serialize) -> anyhow::Result<()> 
     Ok(())
 }
 
+/// Says something on standard error that even `--quiet` does not hide.
+pub fn warning(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "numdip: {message}");
+}
+
 /// Says something on standard error, unless `--quiet`.
 pub fn notice(global: &Global, message: impl std::fmt::Display) {
     if !global.quiet {

@@ -75,6 +75,24 @@ impl Reader {
         })
     }
 
+    /// Reads the first digits of a number as someone in the region would write them: `0722` in
+    /// Kenya is `+254722`. Digits that begin with the region's own code are international.
+    pub fn read_start(&self, text: &[u8]) -> Result<Prefix, NoNumber> {
+        let Some(home) = self.home.filter(|_| self.options.numbers != Some(Numbers::International))
+        else {
+            return self.read_prefix(text);
+        };
+        self.spelt(text, |Spelling { plus, digits, .. }| {
+            let has_code = Plan::split(digits).is_some_and(|(plan, _)| plan.code == home.code);
+            let digits = match home.after_exit(digits).or(digits.strip_prefix(b"00")) {
+                Some(rest) => join(0, rest),
+                None if *plus || has_code && self.options.numbers.is_none() => join(0, digits),
+                None => join(home.code, home.after_trunk(digits)),
+            };
+            Prefix::from_digits(digits?).ok_or(NoNumber::TooLong)
+        })
+    }
+
     /// Whether `text` has digits with no `+` or exit code to mark them as international.
     pub fn is_bare(&self, text: &[u8]) -> bool {
         let bare = |spelling: &Spelling| {

@@ -51,8 +51,8 @@ impl Columns {
     pub(crate) fn new(options: &Options, request: &Request) -> Self {
         Self(Arc::new(Inner {
             renames: options.map.clone(),
-            references: request.columns.clone(),
-            requested: vec![None; request.columns.len()],
+            references: [&request.columns[..], &request.also].concat(),
+            requested: vec![None; request.columns.len() + request.also.len()],
             ..Inner::default()
         }))
     }

@@ -48,6 +48,13 @@ pub enum Escape {
     Hex,
 }
 
+/// Where the first `count` fields of a record end.
+pub(crate) fn end_of_fields(dialect: &Dialect, record: &[u8], count: usize) -> usize {
+    let mut ends = Vec::new();
+    record::read(dialect, record, 0, true, &mut ends);
+    count.checked_sub(1).and_then(|last| ends.get(last)).map_or(record.len(), |&end| end as usize)
+}
+
 impl Dialect {
     /// CSV as RFC 4180 has it.
     pub const CSV: Self = Self {

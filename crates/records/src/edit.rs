@@ -87,6 +87,18 @@ impl Editor {
         })
     }
 
+    /// Puts added columns after this many fields, in a file with no header to say how many it has.
+    pub fn widen(&mut self, fields: usize) {
+        if let Syntax::Delimited { width, .. } = &mut self.syntax {
+            *width = fields;
+        }
+    }
+
+    /// How many fields come before added columns, if the file is delimited.
+    pub fn width(&self) -> Option<usize> {
+        if let Syntax::Delimited { width, .. } = self.syntax { Some(width) } else { None }
+    }
+
     /// Appends the file's preamble, with the names of `added` columns in its header.
     pub fn preamble(
         &self,
@@ -123,14 +135,12 @@ impl Editor {
     pub fn row(&self, splice: &mut Splice, row: Row, edits: &mut [Edit]) -> Result<(), Problem> {
         let span = |edit: &Edit| edit.column.and_then(|column| row.span(column));
         if edits.len() > 1 {
+            let end = self.end_of(row);
             edits.sort_by_key(|edit| {
-                (
-                    span(edit).map_or(usize::MAX, |it| it.range.start),
-                    edit.column.unwrap_or(usize::MAX),
-                )
+                (span(edit).map_or(end, |it| it.range.start), edit.column.unwrap_or(usize::MAX))
             });
         }
-        let mut fields = row.fields();
+        let mut fields = row.fields().min(self.width().unwrap_or(usize::MAX));
         for edit in &*edits {
             let value = &*self.encode(edit.value)?;
             match span(edit) {
@@ -179,7 +189,18 @@ impl Editor {
         Ok(())
     }
 
-    /// Adds a field at the end of a row that has `fields` so far.
+    /// Where new fields go. In a row that is longer than its header, that is before the extra ones.
+    #[inline(always)]
+    fn end_of(&self, row: Row) -> usize {
+        match self.syntax {
+            Syntax::Delimited { dialect, width, .. } if row.fields() > width => {
+                row.range().start + crate::delimited::end_of_fields(&dialect, row.raw(), width)
+            }
+            _ => row.range().end,
+        }
+    }
+
+    /// Adds a field to a row that has `fields` so far.
     fn append(
         &self,
         splice: &mut Splice,
@@ -188,12 +209,12 @@ impl Editor {
         edit: &Edit,
         value: &[u8],
     ) -> Result<(), Problem> {
-        let (raw, end) = (row.raw(), row.range().end);
+        let (raw, end) = (row.raw(), self.end_of(row));
         let is_new =
             edit.column.is_none_or(|column| row.cell(column).is_none() && !edit.name.contains('.'));
         let place = match (&self.syntax, edit.column) {
             (&Syntax::Delimited { width, .. }, None) => width.max(*fields),
-            (&Syntax::Delimited { moving, .. }, Some(column)) if column >= moving => {
+            (&Syntax::Delimited { moving, .. }, Some(column)) if column >= moving + *fields => {
                 column - moving
             }
             (Syntax::Json, _) if is_new && raw.ends_with(b"}") => {

@@ -23,6 +23,7 @@ pub struct Input {
     pub relative: PathBuf,
     /// The size on disk when it was found; 0 if that is unknown.
     pub size: u64,
+    from_folder: bool,
     stream: Option<Arc<Mutex<Option<Stream>>>>,
 }
 
@@ -31,7 +32,7 @@ impl Input {
     pub fn from_reader(name: impl Into<PathBuf>, reader: impl Read + Send + 'static) -> Self {
         let path = name.into();
         let stream = Some(Arc::new(Mutex::new(Some(Box::new(reader) as Stream))));
-        Self { relative: path.clone(), path, size: 0, stream }
+        Self { relative: path.clone(), path, size: 0, from_folder: false, stream }
     }
 
     /// A stream over bytes in memory.
@@ -40,8 +41,13 @@ impl Input {
         Self { size: bytes.len() as u64, ..Self::from_reader(name, Cursor::new(bytes)) }
     }
 
-    fn file(path: PathBuf, relative: PathBuf) -> Self {
-        Self { path, relative, size: 0, stream: None }
+    fn file(path: PathBuf, relative: PathBuf, from_folder: bool) -> Self {
+        Self { path, relative, size: 0, from_folder, stream: None }
+    }
+
+    /// Whether it was found in a folder, and not named by itself.
+    pub fn is_from_folder(&self) -> bool {
+        self.from_folder
     }
 
     /// Whether this is standard input or another stream, with no file behind it.
@@ -83,7 +89,11 @@ pub fn find(paths: &[impl AsRef<Path>], options: &Options) -> Result<Vec<Input>,
         if fs::metadata(path).map_err(unreadable)?.is_dir() {
             walk(path, &selection, &mut inputs)?;
         } else {
-            inputs.push(Input::file(path.into(), path.file_name().unwrap_or_default().into()));
+            inputs.push(Input::file(
+                path.into(),
+                path.file_name().unwrap_or_default().into(),
+                false,
+            ));
         }
     }
     let measure = |input: &mut Input| {
@@ -129,7 +139,7 @@ fn walk(root: &Path, selection: &Selection, inputs: &mut Vec<Input>) -> Result<(
         };
         let relative = path.strip_prefix(root).unwrap_or(&path).to_owned();
         if selection.matches(&relative) {
-            inputs.push(Input::file(path, relative));
+            inputs.push(Input::file(path, relative, true));
         }
     }
     Ok(())

@@ -73,13 +73,15 @@ impl Found {
             }
             self.names[column].clone_from(new);
         }
-        let answers: Vec<_> =
+        let mut answers: Vec<_> =
             request.columns.iter().map(|reference| self.column(reader, reference)).collect();
+        self.vacant = false;
+        answers.extend(request.also.iter().map(|reference| self.column(reader, reference)));
         let mut columns = self.unique(reader)?;
         for (index, answer) in answers.into_iter().enumerate() {
             match answer {
                 Some(column) => columns.answer(index, column),
-                None if request.optional => {}
+                None if request.optional || index >= request.columns.len() => {}
                 None => drop(columns.require(index)?),
             }
         }

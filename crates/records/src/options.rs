@@ -45,6 +45,9 @@ pub type KeyTest = Arc<dyn Fn(&[&[u8]]) -> bool + Send + Sync>;
 pub struct Request {
     /// References to the columns needed. They also find the header row and XML's record element.
     pub columns: Vec<String>,
+    /// References to columns that are delivered if they are there. They are numbered after
+    /// `columns`, and play no part in finding anything.
+    pub also: Vec<String>,
     /// Deliver every other column too. Without it, other columns cost nothing and look absent.
     pub all: bool,
     /// A file may lack a requested column. Otherwise a header that lacks one is an error.

@@ -41,6 +41,12 @@ impl Reader {
         })
     }
 
+    /// Text that is equal for two readers only if they read a file alike.
+    pub fn identity(&self) -> String {
+        let options = Options { glob: Vec::new(), layout: None, ..self.options.clone() };
+        format!("{} {:?}", serde_json::json!(options), self.layout)
+    }
+
     /// Reads this many bytes at a time. No result depends on it, which is what tests use it for.
     pub fn chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: bytes.max(1), ..self }

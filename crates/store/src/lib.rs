@@ -50,7 +50,7 @@ pub use history::{Counts, Version};
 pub use lookup::{At, Cells, Column, Hit, Hits, Lookup, Record};
 pub use manifest::{Delivered, Retention, SourceSettings};
 pub use merge::Merge;
-pub use names::{find_name, number_names, same_name};
+pub use names::{check_name, find_name, number_names};
 pub use numdip_number::{Number, Options as NumberOptions, Reader};
 pub use numdip_table::{Cell, Key, KeyBuf, Match};
 pub use rejects::{Reject, RejectWriter};

@@ -25,6 +25,8 @@ pub struct Manifest {
     pub keys: u64,
     /// Column names by number. Files of every version use these numbers, so the list only grows.
     pub columns: Vec<String>,
+    /// The order of preference that was asked for, which may name sources that are still to come.
+    pub prefer: Vec<String>,
     /// In order of preference.
     pub sources: Vec<SourceRecord>,
 }

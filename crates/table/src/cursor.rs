@@ -1,6 +1,5 @@
 //! Walks a file's keys in order.
 
-use crate::packed::partition_point;
 use crate::{Entry, Error, File, Group, Key, KeyList, Result};
 
 /// A place among a file's keys.
@@ -17,7 +16,7 @@ impl<'a> Cursor<'a> {
         let next_group = file.group_for(first);
         let mut cursor = Self { file, next_group, group: None, keys: KeyList::default(), index: 0 };
         cursor.enter_next_group()?;
-        cursor.index = partition_point(0..cursor.keys.len(), |at| cursor.keys.get(at) < first);
+        cursor.index = cursor.keys.partition_point(|key| key < first);
         Ok(cursor)
     }
 

@@ -251,6 +251,16 @@ impl<'a> Row<'a> {
         Ok(self.group.column(column)?.and_then(|column| column.cell(self.index, scratch)))
     }
 
+    /// Whether the row has no more than this many cells.
+    #[inline]
+    pub fn has_at_most(self, cells: usize) -> Result<bool> {
+        let mut columns = self.group.columns();
+        let count = |count, column: Result<(_, &Column)>| {
+            Ok(count + usize::from(column?.1.slot(self.index).is_some()))
+        };
+        Ok(self.group.present.len() <= cells || columns.try_fold(0, count)? <= cells)
+    }
+
     /// Whether both rows have the same cells, byte for byte, and the same effective date.
     fn is_same_as(self, other: Row<'_>) -> Result<bool> {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());

@@ -245,6 +245,11 @@ impl KeyList {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    /// How many keys pass `test`, given that those come first.
+    pub fn partition_point(&self, test: impl Fn(Key<'_>) -> bool) -> usize {
+        crate::packed::partition_point(0..self.len(), |index| test(self.get(index)))
+    }
+
     /// Empties the list and keeps its memory.
     pub fn clear(&mut self) {
         self.heads.clear();

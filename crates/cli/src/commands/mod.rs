@@ -1,17 +1,66 @@
 //! The commands, a file for each.
 
+mod changes;
+mod drop;
+mod enrich;
+mod export;
+mod get;
+mod history;
+mod info;
+mod inspect;
+mod load;
+mod purge;
+mod rejects;
+mod rollback;
+mod tables;
+mod verify;
+
 use std::process::ExitCode;
 
 use crate::options::Global;
 
-/// What to do.
-#[derive(clap::Subcommand)]
-pub enum Command {}
+/// What a command gives: its exit code, unless it fails.
+type Outcome = anyhow::Result<ExitCode>;
 
-impl Command {
-    /// Runs the command and gives its exit code.
-    pub fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
-        global.limit_threads()?;
-        match self {}
-    }
+/// The exit code of a search that found nothing.
+const NOT_FOUND: u8 = 1;
+/// The exit code of an error.
+pub const FAILED: u8 = 2;
+
+/// Lists the commands. Each one's module has `Args` that describe it and have a `run`.
+macro_rules! commands {
+    ($($name:ident: $module:ident),+ $(,)?) => {
+        /// What to do.
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($name(Box<$module::Args>),)+
+        }
+
+        impl Command {
+            /// Runs the command and gives its exit code.
+            pub fn run(self, global: &Global) -> Outcome {
+                global.limit_threads()?;
+                match self {
+                    $(Self::$name(args) => args.run(global),)+
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Inspect: inspect,
+    Load: load,
+    Get: get,
+    Enrich: enrich,
+    Tables: tables,
+    Info: info,
+    Export: export,
+    Rejects: rejects,
+    History: history,
+    Changes: changes,
+    Rollback: rollback,
+    Purge: purge,
+    Verify: verify,
+    Drop: drop,
 }

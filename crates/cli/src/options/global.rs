@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use numdip_store::{Lookup, Store};
+
 /// The flags that every command takes.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -31,6 +33,17 @@ pub struct Global {
 }
 
 impl Global {
+    /// The store that the flags name.
+    pub fn store(&self) -> Store {
+        Store::open(&self.store)
+    }
+
+    /// A look-up in some of its tables, whose names are parted by commas.
+    pub fn lookup(&self, tables: &str) -> anyhow::Result<Lookup> {
+        let tables = tables.split(',').map(|name| self.store().table(name.trim()));
+        Ok(Lookup::new(tables.collect::<Result<_, _>>()?)?)
+    }
+
     /// Applies `--threads`. Without it, threads start only when a command first needs them.
     pub fn limit_threads(&self) -> anyhow::Result<()> {
         if let Some(threads) = self.threads {

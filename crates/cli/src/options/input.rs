@@ -1,8 +1,8 @@
 //! The flags that say how input files and the numbers in them are read.
 
 use numdip_number::{Numbers, Region, Renumbering};
-use numdip_records::time::{DateOrder, Zone};
-use numdip_records::{Dialect, InputFormat};
+use numdip_records::time::{DateOrder, TimeReader, Zone, now_ms};
+use numdip_records::{Dialect, InputFormat, built_in_layouts};
 
 /// The flags that say how input files and the numbers in them are read.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
@@ -41,6 +41,16 @@ pub struct InputOptions {
     /// Name the columns of a file that has no header
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub columns: Vec<String>,
+    #[command(flatten)]
+    pub numbers: NumberOptions,
+    #[command(flatten)]
+    pub times: TimeOptions,
+}
+
+/// The flags that say how numbers are read.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[command(next_help_heading = "Numbers and times")]
+pub struct NumberOptions {
     /// The country of national numbers, such as US
     #[arg(long, value_name = "CC")]
     pub region: Option<Region>,
@@ -56,6 +66,12 @@ pub struct InputOptions {
     /// Add brazil's ninth digit, or argentina's mobile 9, to numbers that lack it
     #[arg(long, value_name = "COUNTRY", value_delimiter = ',')]
     pub renumber: Vec<Renumbering>,
+}
+
+/// The flags that say how times are read.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[command(next_help_heading = "Numbers and times")]
+pub struct TimeOptions {
     /// The zone of times that name none, such as America/Chicago [default: UTC]
     #[arg(long, value_name = "ZONE")]
     pub zone: Option<Zone>,
@@ -65,11 +81,35 @@ pub struct InputOptions {
 }
 
 impl InputOptions {
+    /// These flags as they were typed, to be given to another command.
+    pub fn words(&self) -> Vec<String> {
+        let command = <Self as clap::Args>::augment_args(clap::Command::new("input"));
+        let (mut typed, mut words) =
+            (std::env::args_os().map(|word| word.to_string_lossy().into_owned()), Vec::new());
+        while let Some(word) = typed.next() {
+            let name = word.strip_prefix("--").and_then(|flag| flag.split('=').next());
+            if let Some(flag) =
+                command.get_arguments().find(|flag| name.is_some() && flag.get_long() == name)
+            {
+                let value =
+                    (flag.get_action().takes_values() && !word.contains('=')).then(|| typed.next());
+                words.extend([word].into_iter().chain(value.flatten()));
+            }
+        }
+        words
+    }
+
     /// How to read the files.
     pub fn records(&self) -> numdip_records::Options {
+        // A table remembers its layout file, and may be reloaded from another folder.
+        let is_built_in = |name: &str| built_in_layouts().any(|it| it.eq_ignore_ascii_case(name));
+        let layout = self.layout.as_ref().map(|name| match std::fs::canonicalize(name) {
+            Ok(path) if !is_built_in(name) => path.to_string_lossy().into_owned(),
+            _ => name.clone(),
+        });
         numdip_records::Options {
             input_format: self.input_format,
-            layout: self.layout.clone(),
+            layout,
             delimiter: self.delimiter,
             encoding: self.encoding.clone(),
             sheet: self.sheet.clone(),
@@ -78,13 +118,15 @@ impl InputOptions {
             map: self.map.clone(),
             header: (self.header || self.no_header).then_some(self.header),
             columns: self.columns.clone(),
-            zone: self.zone.clone().unwrap_or_default(),
-            date_order: self.date_order,
+            zone: self.times.zone.clone().unwrap_or_default(),
+            date_order: self.times.date_order,
         }
     }
+}
 
+impl NumberOptions {
     /// How to read the numbers.
-    pub fn numbers(&self) -> numdip_number::Options {
+    pub fn options(&self) -> numdip_number::Options {
         numdip_number::Options {
             region: self.region,
             numbers: self.numbers,
@@ -92,6 +134,14 @@ impl InputOptions {
             any_length: self.any_length,
             renumber: self.renumber.clone(),
         }
+    }
+}
+
+impl TimeOptions {
+    /// Reads a TIME argument.
+    pub fn read(&self, text: &str) -> anyhow::Result<i64> {
+        let reader = TimeReader::new(&self.zone.clone().unwrap_or_default(), self.date_order);
+        reader.argument(text, now_ms()).map_err(|why| anyhow::anyhow!("{text:?} {why}"))
     }
 }
 

@@ -1,6 +1,23 @@
 //! Groups of flags that several commands share. Each flag is defined once.
 
+mod feed;
 mod global;
-pub mod input;
+mod input;
+mod prefixed;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+pub use feed::FeedOptions;
 pub use global::Global;
+pub use input::{InputOptions, NumberOptions, TimeOptions};
+pub use prefixed::ForFeed;
+
+/// A flag's parser that takes one of a few words.
+pub fn one_of<T: Copy + Send + Sync + 'static>(
+    words: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    let meaning = |word: String| {
+        words.iter().find(|(known, _)| *known == word).map(|&(_, it)| it).ok_or("unknown")
+    };
+    PossibleValuesParser::new(words.iter().map(|&(word, _)| word)).try_map(meaning)
+}

@@ -150,6 +150,12 @@ impl Plan {
         self.trunk.label(digits) != 0
     }
 
+    /// What follows any trunk prefix in the first digits of a number.
+    pub fn after_trunk<'a>(&self, digits: &'a [u8]) -> &'a [u8] {
+        let rewrite = self.trunk.label(digits).checked_sub(1).map(|index| &REWRITES[index]);
+        rewrite.filter(|it| it.kept.is_empty()).map_or(digits, |it| &digits[it.rest..])
+    }
+
     /// What follows the trunk prefix, if it is beyond doubt and only has to be dropped.
     #[inline]
     pub fn after_plain_trunk<'a>(&self, digits: &'a [u8]) -> Option<&'a [u8]> {

@@ -39,6 +39,12 @@ impl<'a> Hit<'a> {
         self.query as usize
     }
 
+    /// The place of its table among the look-up's.
+    #[inline(always)]
+    pub fn table(self) -> usize {
+        self.table.into()
+    }
+
     /// The rows, of which there is at least one.
     #[inline]
     pub fn rows(self) -> impl ExactSizeIterator<Item = Row<'a>> {
@@ -73,6 +79,12 @@ impl<'a> Hits<'a> {
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Hit<'a>> {
         self.found.get(self.places[index] as usize).copied()
+    }
+
+    /// Whether the query at `index` has an answer.
+    #[inline(always)]
+    pub fn has(&self, index: usize) -> bool {
+        self.places[index] != OPEN
     }
 
     /// The hits, in no particular order.

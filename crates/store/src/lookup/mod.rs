@@ -230,7 +230,13 @@ impl Column {
     /// The column's number in the table that a hit came from.
     #[inline(always)]
     pub fn id_in(&self, hit: Hit<'_>) -> Option<usize> {
-        self.ids[usize::from(hit.table)]
+        self.id_in_table(hit.table())
+    }
+
+    /// The column's number in one of the look-up's tables.
+    #[inline(always)]
+    pub fn id_in_table(&self, table: usize) -> Option<usize> {
+        self.ids[table]
     }
 }
 

@@ -101,16 +101,21 @@ impl Update {
         self.edit(|manifest| manifest.retention = retention)
     }
 
-    /// Remembers a source's settings, adding it as the least preferred if it is new.
+    /// Remembers a source's settings, adding it if it is new: where the order of preference names
+    /// it, or else last.
     pub fn set_source(&mut self, name: &str, settings: SourceSettings) -> Result<()> {
         check_name(name)?;
         self.edit(|manifest| match manifest.sources.iter_mut().find(|it| it.name == name) {
             Some(source) => source.settings = settings,
-            None => manifest.sources.push(SourceRecord {
-                name: name.into(),
-                settings,
-                ..<_>::default()
-            }),
+            None => {
+                manifest.sources.push(SourceRecord {
+                    name: name.into(),
+                    settings,
+                    ..<_>::default()
+                });
+                let rank = |name: &String| manifest.prefer.iter().position(|it| it == name);
+                manifest.sources.sort_by_key(|source| rank(&source.name).unwrap_or(usize::MAX));
+            }
         })
     }
 

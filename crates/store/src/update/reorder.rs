@@ -9,6 +9,7 @@ use crate::{Error, Result, Span, map_in_order};
 impl Update {
     /// Puts the named sources first, in this order. The others keep their order after them.
     pub fn prefer(&mut self, names: &[String]) -> Result<()> {
+        self.edit(|manifest| manifest.prefer = names.into())?;
         let table = self.table.clone();
         let rank = |name: &str| names.iter().position(|it| it == name).unwrap_or(names.len());
         let ranks: Vec<_> = table.sources().iter().map(|source| rank(source.name())).collect();

@@ -1,0 +1,156 @@
+//! Corrects fields of call records from tables, and leaves every other byte alone.
+//!
+//! ```text
+//! chunk ─split→ rows ─read→ numbers ─look up→ values ─splice→ a copy of the chunk ─→ its file
+//! ```
+//!
+//! An [`Enricher`] says what to do to a chunk. [`Run`] takes it over a list of inputs, into one
+//! stream or into a [`Tree`] of files that can be resumed.
+
+mod audit;
+mod error;
+mod job;
+mod rows;
+mod stream;
+mod summary;
+mod survey;
+mod tree;
+
+use std::sync::Arc;
+
+use numdip_records::time::{TimeReader, now_ms};
+use numdip_records::{Input, Options, Reader, Request};
+use numdip_store::{Column, Lookup};
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use error::{Error, Result};
+pub use summary::Summary;
+pub use tree::{Target, Tree};
+
+/// What to write where a number has no hit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnMiss {
+    /// What is there.
+    #[default]
+    Keep,
+    /// Nothing.
+    Empty,
+    /// The number, as the record has it.
+    Number,
+}
+
+/// A field of the records that takes a table's value.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// The records' column.
+    pub name: String,
+    /// The table's column.
+    pub from: String,
+}
+
+/// What to correct.
+#[derive(Clone, Debug, Default)]
+pub struct Spec {
+    /// How the records are read.
+    pub input: Options,
+    /// The column that holds the number to look up.
+    pub by: String,
+    /// The column that holds the time as of which to look it up.
+    pub at: Option<String>,
+    /// The columns to replace.
+    pub set: Vec<Field>,
+    /// The columns to append.
+    pub add: Vec<Field>,
+    /// What to write where a number has no hit.
+    pub on_miss: OnMiss,
+}
+
+/// A [`Spec`], joined to its tables.
+pub struct Enricher {
+    spec: Spec,
+    lookup: Lookup,
+    /// The tables' column for each field that is set, and then for each that is added.
+    columns: Vec<Column>,
+    times: TimeReader,
+    chunk_bytes: Option<usize>,
+}
+
+/// An [`Enricher`] and its inputs.
+pub struct Run<'a> {
+    /// What to do.
+    pub enricher: &'a Enricher,
+    /// The call records.
+    pub inputs: &'a [Input],
+    /// Where to list each edit.
+    pub audit: Option<&'a std::path::Path>,
+    /// Told how many more bytes of input are done.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Enricher {
+    /// Checks a spec against its tables.
+    pub fn new(spec: Spec, lookup: Lookup) -> Result<Self> {
+        if spec.at.is_some() {
+            lookup.require_dates()?;
+        }
+        let fields = Vec::from_iter(spec.set.iter().chain(&spec.add));
+        for (place, field) in fields.iter().enumerate() {
+            if fields[..place]
+                .iter()
+                .any(|earlier| numdip_records::same_name(&earlier.name, &field.name))
+            {
+                return Err(Error::Refused(format!("{} is given a value twice", field.name)));
+            }
+        }
+        let columns = fields
+            .iter()
+            .map(|field| lookup.column(&field.from).cloned())
+            .collect::<numdip_store::Result<_>>()?;
+        let times = TimeReader::new(&spec.input.zone, spec.input.date_order);
+        Ok(Self { spec, lookup, columns, times, chunk_bytes: None })
+    }
+
+    /// Reads this many bytes at a time. No result depends on it, which is what tests use it for.
+    pub fn chunk_bytes(self, bytes: usize) -> Self {
+        Self { chunk_bytes: Some(bytes), ..self }
+    }
+
+    /// A reader that asks for `by`, `at` and the set columns, and looks for the added ones at `added`.
+    fn reader(&self, added: Vec<String>) -> Result<Reader> {
+        let set = self.spec.set.iter().map(|field| &field.name);
+        let columns =
+            [&self.spec.by].into_iter().chain(&self.spec.at).chain(set).cloned().collect();
+        let (numbers, has_numbers) = (self.lookup.reader().clone(), !self.lookup.has_text_keys());
+        let is_key = Arc::new(move |cells: &[&[u8]]| has_numbers && numbers.read(cells[0]).is_ok());
+        let request =
+            Request { columns, also: added, raw: true, is_key: Some(is_key), ..Request::default() };
+        let reader = Reader::new(&self.spec.input, &request)?;
+        Ok(if let Some(bytes) = self.chunk_bytes { reader.chunk_bytes(bytes) } else { reader })
+    }
+
+    /// Where the first of the set columns is in the request. The added ones follow them.
+    fn first_field(&self) -> usize {
+        1 + usize::from(self.spec.at.is_some())
+    }
+
+    fn added_names(&self) -> Vec<String> {
+        self.spec.add.iter().map(|field| field.name.clone()).collect()
+    }
+
+    /// Equal for two enrichers only if they make the same output of the same input.
+    fn identity(&self) -> Result<u64> {
+        const DAY_MS: i64 = 24 * 3600 * 1000;
+        let Spec { by, at, set, add, on_miss, .. } = &self.spec;
+        let tables = self.lookup.tables();
+        let contents = Vec::from_iter(tables.iter().map(|table| table.content_id()));
+        // With no time to go by, dated rows come into force as the days pass.
+        let day = (at.is_none() && tables.iter().any(|table| table.has_dates()))
+            .then(|| now_ms() / DAY_MS);
+        let (reading, numbers) =
+            (self.reader(Vec::new())?.identity(), self.lookup.reader().options());
+        Ok(xxh3_64(
+            format!("{:?}", (by, at, set, add, on_miss, contents, day, reading, numbers))
+                .as_bytes(),
+        ))
+    }
+}

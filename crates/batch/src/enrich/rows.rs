@@ -1,0 +1,233 @@
+//! Enriches the rows of one chunk.
+//!
+//! Rows go a few hundred at a time: their numbers are read, looked up together so that the waits
+//! for memory overlap, and then spliced in while the rows are still in cache.
+
+use std::fmt::Display;
+
+use numdip_number::{NoNumber, Number};
+use numdip_records::time::{DateOrder, NoTime, Reading};
+use numdip_records::write::Encoder;
+use numdip_records::{Batch, Edit, Editor, Framing, Problem, Row, Splice};
+use numdip_store::{At, Cells, Hits};
+
+use super::summary::note;
+use super::{Enricher, OnMiss, Result, Summary};
+
+const ROWS_AT_ONCE: usize = 512;
+
+/// What one thread reuses.
+#[derive(Default)]
+pub(super) struct Scratch<'a> {
+    kinds: Vec<Kind>,
+    numbers: Vec<Option<Number>>,
+    times: Vec<i64>,
+    hits: Hits<'a>,
+    values: Vec<Cells>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Query,
+    NoNumber,
+    Malformed,
+}
+
+/// One chunk's work.
+pub(super) struct Work<'a, 'b> {
+    pub(super) enricher: &'a Enricher,
+    pub(super) editor: &'b Editor,
+    pub(super) batch: Batch<'b>,
+    /// Finds the order of day and month, once a date needs it.
+    pub(super) date_order: &'b dyn Fn(&Batch) -> Result<Option<DateOrder>>,
+    pub(super) summary: &'b mut Summary,
+    pub(super) audit: Option<(&'b Encoder, &'b mut Vec<u8>)>,
+}
+
+impl<'a, 'b> Work<'a, 'b> {
+    /// Appends the enriched chunk to `out`.
+    pub(super) fn run(mut self, scratch: &mut Scratch<'a>, out: &mut Vec<u8>) -> Result<()> {
+        let (Enricher { lookup, columns, spec, .. }, batch) = (self.enricher, self.batch);
+        let mut splice = Splice::new(batch.bytes(), out);
+        scratch.values.resize_with(columns.len(), Cells::default);
+        for first in (0..batch.len()).step_by(ROWS_AT_ONCE) {
+            let rows = (first..batch.len().min(first + ROWS_AT_ONCE)).map(|index| batch.row(index));
+            self.read(rows.clone(), scratch)?;
+            let at = if spec.at.is_some() { At::Each(&scratch.times) } else { At::Now };
+            if lookup.has_text_keys() {
+                let id = |(row, kind): (Row<'b>, &Kind)| {
+                    if *kind == Kind::Query { self.text(row, 0) } else { &[] }
+                };
+                lookup.find_texts(
+                    &Vec::from_iter(rows.clone().zip(&scratch.kinds).map(id)),
+                    at,
+                    &mut scratch.hits,
+                )?;
+            } else {
+                lookup.find_numbers(&scratch.numbers, at, &mut scratch.hits)?;
+            }
+            for (column, values) in columns.iter().zip(&mut scratch.values) {
+                scratch.hits.read(column, values)?;
+            }
+            self.edit(first, scratch, &mut splice)?;
+        }
+        splice.finish();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn text(&self, row: Row<'b>, request: usize) -> &'b [u8] {
+        self.batch.requested()[request].map_or(&[], |column| row.text(column))
+    }
+
+    /// Reads each row's number and time.
+    #[inline(always)]
+    fn read(&mut self, rows: impl Iterator<Item = Row<'b>>, scratch: &mut Scratch) -> Result<()> {
+        let Enricher { lookup, spec, times, .. } = self.enricher;
+        let (reader, has_text_keys, requested) =
+            (lookup.reader(), lookup.has_text_keys(), self.batch.requested());
+        // A record that names its fields may lack any. A row of a table that does is cut short.
+        let needed = match self.batch.shape().framing() {
+            Framing::Structured => &[],
+            _ => &requested[..self.enricher.first_field() + spec.set.len()],
+        };
+        let mut order = None;
+        scratch.kinds.clear();
+        scratch.numbers.clear();
+        scratch.times.clear();
+        for row in rows {
+            let (text, mut time) = (self.text(row, 0), 0);
+            let number = if has_text_keys { Err(NoNumber::Empty) } else { reader.read(text) };
+            let mut kind = match number {
+                _ if let Some(fault) = row.fault() => self.malformed(row, &fault),
+                _ if needed.iter().flatten().any(|&column| row.cell(column).is_none()) => {
+                    self.malformed(row, &"the row is too short to hold the columns named")
+                }
+                Err(why) if !has_text_keys || text.trim_ascii().is_empty() => {
+                    self.no_number(row, text, why)
+                }
+                _ => Kind::Query,
+            };
+            if spec.at.is_some() && kind == Kind::Query {
+                let reading = times.read(self.text(row, 1));
+                if matches!(reading, Ok(Reading::Ambiguous { .. })) && order.is_none() {
+                    order = (self.date_order)(&self.batch)?;
+                }
+                match reading.and_then(|reading| reading.resolve(order)) {
+                    Ok(read) => time = read,
+                    Err(why @ NoTime::Ambiguous) => {
+                        return Err(
+                            self.refuse(row, Problem::Invalid(quoted(self.text(row, 1), why)))
+                        );
+                    }
+                    Err(why) => kind = self.malformed(row, &quoted(self.text(row, 1), why)),
+                }
+            }
+            scratch.kinds.push(kind);
+            scratch.numbers.push(number.ok().filter(|_| kind == Kind::Query));
+            scratch.times.push(time);
+        }
+        Ok(())
+    }
+
+    /// Edits the rows that were just looked up, of which the batch's `first` is the first.
+    #[inline(always)]
+    fn edit(&mut self, first: usize, scratch: &Scratch, splice: &mut Splice) -> Result<()> {
+        let (spec, queries) = (
+            &self.enricher.spec,
+            scratch.kinds.iter().filter(|&&kind| kind == Kind::Query).count(),
+        );
+        let columns = &self.batch.requested()[self.enricher.first_field()..];
+        let (matched, mut edits) = (scratch.hits.found().len(), Vec::new());
+        self.summary.rows += scratch.kinds.len() as u64;
+        self.summary.matched += matched as u64;
+        self.summary.missed += (queries - matched) as u64;
+        // Where only hits are edited, going by a list of them spares a branch that cannot be predicted.
+        let (mut listed, mut count) = ([0; ROWS_AT_ONCE], 0);
+        let edits_misses = !spec.add.is_empty() || spec.on_miss != OnMiss::Keep;
+        for (index, &kind) in scratch.kinds.iter().enumerate() {
+            listed[count] = index as u16;
+            count +=
+                usize::from((kind != Kind::Malformed) & (edits_misses | scratch.hits.has(index)));
+        }
+        for index in listed[..count].iter().map(|&index| usize::from(index)) {
+            let (row, mut is_changed) = (self.batch.row(first + index), false);
+            edits.clear();
+            for (place, field) in spec.set.iter().chain(&spec.add).enumerate() {
+                let (column, is_added) = (columns[place], place >= spec.set.len());
+                let value = match (scratch.values[place].get(index), spec.on_miss) {
+                    (Some(cell), _) => {
+                        Some(if cell.json && cell.text == b"null" { &[] } else { cell.text })
+                    }
+                    _ if scratch.kinds[index] == Kind::NoNumber => None,
+                    (None, OnMiss::Keep) => None,
+                    (None, OnMiss::Empty) => Some(&[][..]),
+                    (None, OnMiss::Number) => Some(self.text(row, 0).trim_ascii()),
+                };
+                let Some(value) = value.or(is_added.then_some(&[])) else { continue };
+                let old = column.and_then(|column| row.cell(column));
+                let old_text = old.filter(|old| !old.is_empty()).map_or(&[][..], |old| old.text);
+                if old_text != value {
+                    is_changed = true;
+                    self.audit(row, &field.name, old_text, value)?;
+                }
+                if old_text != value || is_added && old.is_none() {
+                    edits.push(Edit { column, name: &field.name, value });
+                }
+            }
+            self.summary.changed += u64::from(is_changed);
+            self.editor
+                .row(splice, row, &mut edits)
+                .map_err(|problem| self.refuse(row, problem))?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn audit(&mut self, row: Row<'b>, column: &str, before: &[u8], after: &[u8]) -> Result<()> {
+        let (number, file) =
+            (self.audit.is_some().then(|| self.text(row, 0)), self.batch.file().as_bytes());
+        if let (Some((encoder, lines)), Some(number)) = (&mut self.audit, number) {
+            let mut line = itoa::Buffer::new();
+            encoder.text_row(
+                lines,
+                &[
+                    file,
+                    line.format(row.line()).as_bytes(),
+                    number,
+                    column.as_bytes(),
+                    before,
+                    after,
+                ],
+            )?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn malformed(&mut self, row: Row, why: &dyn Display) -> Kind {
+        self.summary.malformed += 1;
+        note(&mut self.summary.first_malformed, || {
+            format!("{}:{}: {why}", self.batch.file(), row.line())
+        });
+        Kind::Malformed
+    }
+
+    #[cold]
+    fn no_number(&mut self, row: Row, text: &[u8], why: NoNumber) -> Kind {
+        self.summary.not_numbers += 1;
+        note(&mut self.summary.first_not_numbers, || {
+            format!("{}:{}: {}", self.batch.file(), row.line(), quoted(text, why))
+        });
+        Kind::NoNumber
+    }
+
+    #[cold]
+    fn refuse(&self, row: Row, problem: Problem) -> super::Error {
+        problem.at(self.batch.file(), Some(row.line())).into()
+    }
+}
+
+fn quoted(text: &[u8], why: impl Display) -> String {
+    format!("{:?} {why}", String::from_utf8_lossy(&text[..text.len().min(80)]))
+}

@@ -1,0 +1,213 @@
+//! `numdip enrich`.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::ensure;
+use numdip_batch::enrich::{Enricher, Field, OnMiss, Run, Spec, Summary, Target, Tree};
+use numdip_load::Delivery;
+use numdip_records::time::duration_ms;
+use numdip_store::Lookup;
+
+use super::{FAILED, Outcome};
+use crate::options::{FeedOptions, ForFeed, Global, InputOptions, one_of};
+use crate::output::Destination;
+use crate::progress::Bar;
+use crate::report;
+
+/// Correct or add fields of call records, leaving every other byte as it is
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("table").required(true))]
+#[command(group = clap::ArgGroup::new("fields").required(true).multiple(true))]
+#[command(group = clap::ArgGroup::new("destination"))]
+pub struct Args {
+    /// Files, folders, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The tables to try, in order
+    #[arg(long, value_name = "TABLE[,TABLE…]", group = "table")]
+    from: Option<String>,
+    /// A feed to use as a throw-away table; --feed-key and the like pass it any option of `load`
+    #[arg(long, value_name = "PATH", group = "table")]
+    feed: Vec<PathBuf>,
+    /// The column that holds the number to look up
+    #[arg(long, value_name = "COL")]
+    by: String,
+    /// Replace a field with a table's value; repeatable
+    #[arg(long, value_name = "COL[=TABLE_COL]", group = "fields", value_parser = parse_field)]
+    set: Vec<Field>,
+    /// Append a field that holds a table's value; repeatable
+    #[arg(long, value_name = "NAME[=TABLE_COL]", group = "fields", value_parser = parse_field)]
+    add: Vec<Field>,
+    /// What a number with no hit gets: what is there, nothing, or the number itself
+    #[arg(long, value_name = "WHAT", default_value = "keep", value_parser = one_of(&[
+        ("keep", OnMiss::Keep), ("empty", OnMiss::Empty), ("number", OnMiss::Number),
+    ]))]
+    on_miss: OnMiss,
+    /// Look each number up as of the time in this column
+    #[arg(long, value_name = "COL")]
+    at: Option<String>,
+    /// Mirror the tree below PATH in this folder; a rerun skips what is finished
+    #[arg(long, value_name = "DIR", group = "destination")]
+    out: Option<PathBuf>,
+    /// Replace each file, atomically
+    #[arg(long, group = "destination")]
+    in_place: bool,
+    /// Write the one input to this file [default: standard output]
+    #[arg(long, short, value_name = "FILE", group = "destination")]
+    output: Option<PathBuf>,
+    /// In place, leave alone a file that was modified more recently than this
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_settle)]
+    settle: Duration,
+    /// Replace files that numdip did not write, or that were edited since
+    #[arg(long)]
+    force: bool,
+    /// Count, and write nothing but the audit
+    #[arg(long)]
+    dry_run: bool,
+    /// List each edit in this file, as CSV
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+    #[command(flatten)]
+    feed_options: ForFeed<FeedOptions>,
+    #[command(flatten)]
+    input: InputOptions,
+}
+
+impl Args {
+    pub fn run(mut self, global: &Global) -> Outcome {
+        let inputs = numdip_records::find(&self.paths, &self.input.records())?;
+        ensure!(!inputs.is_empty(), "there are no files to enrich in {}", self.paths[0].display());
+        let lookup = match &self.from {
+            Some(tables) => global.lookup(tables)?,
+            None => self.load_feed(global)?,
+        };
+        let lookup = lookup.reading(&self.input.numbers.options());
+        let has_region = lookup.reader().options().region.is_some() || lookup.has_text_keys();
+        let spec = Spec {
+            input: self.input.records(),
+            by: self.by,
+            at: self.at,
+            set: self.set,
+            add: self.add,
+            on_miss: self.on_miss,
+        };
+        let (enricher, bar) = (&Enricher::new(spec, lookup)?, Bar::over(global, &inputs));
+        let run = Run {
+            enricher,
+            inputs: &inputs,
+            audit: self.audit.as_deref(),
+            progress: &|bytes| bar.advance(bytes),
+        };
+        let target = self
+            .out
+            .map(Target::Folder)
+            .or(self.in_place.then_some(Target::InPlace { settle: self.settle }));
+        let summary = match (target, self.output) {
+            (Some(target), _) => run.to_tree(&Tree {
+                disk: numdip_durable::real(),
+                target,
+                force: self.force,
+                dry_run: self.dry_run,
+            })?,
+            (None, _) if self.dry_run => run.count()?,
+            (None, Some(path)) => {
+                ensure!(
+                    self.force || !path.is_file(),
+                    "{} exists; --force replaces it",
+                    path.display()
+                );
+                let mut file = Destination::create(&path)?;
+                let summary = run.to_stream(&mut file)?;
+                file.commit().map(|()| summary)?
+            }
+            (None, None) => run.to_stream(io::stdout())?,
+        };
+        drop(bar);
+        explain(global, &summary, has_region);
+        report::summary(global, &summary)?;
+        Ok(if summary.failures.is_empty() { ExitCode::SUCCESS } else { FAILED.into() })
+    }
+
+    /// Builds a throw-away table of just the columns that are needed.
+    fn load_feed(&mut self, global: &Global) -> anyhow::Result<Lookup> {
+        let mut settings = std::mem::take(&mut self.feed_options.0).settings();
+        let feed = &mut settings.feed;
+        ensure!(
+            feed.key.is_some(),
+            "say which of the feed's columns holds the number, with --feed-key"
+        );
+        settings.numbers.region = settings.numbers.region.or(self.input.numbers.region);
+        if feed.keep.is_empty() {
+            for field in self.set.iter_mut().chain(&mut self.add) {
+                let place =
+                    feed.keep.iter().position(|kept| numdip_records::same_name(kept, &field.from));
+                let place = place.unwrap_or_else(|| {
+                    feed.keep.push(field.from.clone());
+                    feed.keep.len() - 1
+                });
+                // A position in the feed is another in the table.
+                if field.from.parse::<usize>().is_ok() {
+                    field.from = (place + 1).to_string();
+                }
+            }
+        }
+        let inputs = numdip_records::find(&self.feed, &feed.input)?;
+        let bar = Bar::over(global, &inputs);
+        let progress = &|bytes| bar.advance(bytes);
+        let delivery = Delivery {
+            settings,
+            needs_a_value: true,
+            memory: global.memory,
+            progress,
+            ..Delivery::default()
+        };
+        let (table, summary) = delivery.into_temporary_table("the feed", &inputs)?;
+        drop(bar);
+        let numdip_load::Summary { read, keys, duplicates, skipped, rejected, .. } = summary;
+        report::notice(
+            global,
+            format!(
+                "feed: read {read}, keys {keys}, duplicates {duplicates}, skipped {skipped}, rejected {rejected}"
+            ),
+        );
+        super::load::explain(global, &summary);
+        Ok(Lookup::new(vec![table])?)
+    }
+}
+
+fn explain(global: &Global, summary: &Summary, has_region: bool) {
+    summary
+        .first_malformed
+        .iter()
+        .for_each(|row| report::notice(global, format!("copied unchanged: {row}")));
+    summary.failures.iter().for_each(report::warning);
+    if summary.rows > 0 && summary.matched + summary.missed == 0 {
+        let example = summary.first_not_numbers.iter().chain(&summary.first_malformed).next();
+        let example = example.map(|it| format!(" ({it})")).unwrap_or_default();
+        report::warning(format!(
+            "WARNING: no row held a number, so nothing was corrected; check --by and --region{example}"
+        ));
+    } else if summary.matched == 0 && summary.rows > 0 && !has_region {
+        report::warning("no number matched; if the records hold national numbers, say --region");
+    }
+}
+
+fn parse_field(text: &str) -> Result<Field, &'static str> {
+    let (name, from) = text.split_once('=').unwrap_or((text, text));
+    match (name.trim(), from.trim()) {
+        ("", _) | (_, "") => {
+            Err("expected a column, or a column, `=` and the table's, such as lrn=LRN")
+        }
+        (name, _) if !text.contains('=') && name.parse::<usize>().is_ok() => {
+            Err("name the table's column too, as in 5=LRN")
+        }
+        (name, from) => Ok(Field { name: name.into(), from: from.into() }),
+    }
+}
+
+fn parse_settle(text: &str) -> Result<Duration, numdip_records::time::NoDuration> {
+    Ok(Duration::from_millis(if text == "0" { 0 } else { duration_ms(text)? as u64 }))
+}

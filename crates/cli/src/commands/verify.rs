@@ -1,0 +1,35 @@
+//! `numdip verify`.
+
+use std::process::ExitCode;
+
+use numdip_store::Error;
+use serde_json::json;
+
+use super::{FAILED, Outcome};
+use crate::options::Global;
+use crate::report;
+
+/// Check every byte of a table, its history and its rejects against their checksums
+#[derive(clap::Args)]
+pub struct Args {
+    /// The table [default: all]
+    table: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, global: &Global) -> Outcome {
+        let store = global.store();
+        anyhow::ensure!(store.path().is_dir(), "there is no store at {}", store.path().display());
+        let names = self.table.map_or_else(|| store.table_names(), |name| Ok(vec![name]))?;
+        let verify = |name: &String| {
+            let table = store.table(name)?;
+            table.verify()?;
+            table.verify_history()?;
+            store.rejects(name, |_, _| Ok::<_, Error>(()))
+        };
+        let damaged =
+            names.iter().filter_map(|name| verify(name).err()).map(report::warning).count();
+        report::summary(global, &json!({ "tables": names.len(), "damaged": damaged }))?;
+        Ok(if damaged == 0 { ExitCode::SUCCESS } else { FAILED.into() })
+    }
+}

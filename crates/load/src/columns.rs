@@ -1,0 +1,139 @@
+//! A delivery's columns: which of each file's are stored, and the numbers that they go by.
+
+use std::sync::{Mutex, PoisonError};
+
+use numdip_records::{Batch, Problem};
+use numdip_store::number_names;
+
+use crate::compare::{Rule, covers, path_within};
+use crate::{Error, Feed, Result};
+
+/// The columns met so far, on any thread.
+#[derive(Default)]
+pub(crate) struct Registry(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    /// The stored columns, by the delivery's numbers.
+    names: Vec<String>,
+    /// For each, the first input, batch and position at which it occurs.
+    firsts: Vec<(usize, u64, usize)>,
+    /// Every column, stored or not.
+    all: Vec<String>,
+    answered: Vec<bool>,
+}
+
+/// How to store the rows of batches that have one set of columns.
+pub(crate) struct Plan {
+    pub(crate) columns_id: u64,
+    /// Later batches with these columns have nothing to add to what is known.
+    pub(crate) is_settled: bool,
+    /// The batch's column, the delivery's number for it and its rule, in the order of the numbers.
+    pub(crate) stored: Vec<(usize, usize, Rule)>,
+}
+
+/// Where in the request the columns that have a part to play are.
+pub(crate) struct Roles {
+    pub(crate) key: std::ops::Range<usize>,
+    pub(crate) keep: std::ops::Range<usize>,
+}
+
+impl Registry {
+    pub(crate) fn plan(&self, feed: &Feed, roles: &Roles, batch: &Batch) -> Result<Plan> {
+        let (names, requested) = (batch.columns(), batch.requested());
+        let is_ignored = |column: usize| {
+            feed.ignore
+                .iter()
+                .any(|it| covers(it, &names[column]) || it.trim().parse() == Ok(column + 1))
+        };
+        let mut columns = Vec::new();
+        for column in requested[roles.keep.clone()].iter().flatten() {
+            columns.extend((!columns.contains(column)).then_some(*column));
+        }
+        if roles.keep.is_empty() {
+            let is_key = |column: usize| requested[roles.key.clone()].contains(&Some(column));
+            columns.extend(
+                (0..names.len()).filter(|&column| !is_key(column) && !batch.is_nested(column)),
+            );
+        }
+        columns.retain(|&column| !is_ignored(column));
+
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Known { names: numbered, firsts, all, answered } = &mut *known;
+        let ids = number_names(
+            numbered,
+            &Vec::from_iter(columns.iter().map(|&column| names[column].clone())),
+        );
+        if numbered.len() > numdip_records::MAX_COLUMNS {
+            return Err(Problem::TooManyColumns.at(batch.file(), None).into());
+        }
+        firsts.resize(numbered.len(), (usize::MAX, 0, 0));
+        for (position, &id) in ids.iter().enumerate() {
+            firsts[id] = firsts[id].min((batch.input(), batch.sequence(), position));
+        }
+        let own = (0..names.len()).filter(|&column| !batch.is_nested(column));
+        number_names(all, &Vec::from_iter(own.map(|column| names[column].clone())));
+        answered.resize(requested.len(), false);
+        for (answered, column) in answered.iter_mut().zip(requested) {
+            *answered |= column.is_some_and(|column| {
+                !batch.is_nested(column) || batch.rows().any(|row| row.cell(column).is_some())
+            });
+        }
+        let stored = columns
+            .into_iter()
+            .zip(ids)
+            .map(|(column, id)| (column, id, Rule::new(feed, &numbered[id])));
+        let mut stored: Vec<_> = stored.collect();
+        stored.sort_by_key(|&(_, id, _)| id);
+        let is_settled =
+            answered.iter().zip(requested).all(|(&answered, column)| answered || column.is_none());
+        Ok(Plan { columns_id: batch.columns_id(), is_settled, stored })
+    }
+
+    pub(crate) fn finish(self) -> Columns {
+        let Known { names, firsts, all, answered } =
+            self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut order: Vec<_> = (0..names.len()).collect();
+        order.sort_by_key(|&id| firsts[id]);
+        Columns { names, order, all, answered }
+    }
+}
+
+/// The columns of a whole delivery.
+pub(crate) struct Columns {
+    /// The stored ones, by the delivery's numbers.
+    pub(crate) names: Vec<String>,
+    /// Those numbers, in the order of the feed.
+    pub(crate) order: Vec<usize>,
+    all: Vec<String>,
+    answered: Vec<bool>,
+}
+
+impl Columns {
+    /// Fails if no record had one of the `requested` columns, or one of the `mentioned` ones.
+    pub(crate) fn check<'a>(
+        &self,
+        requested: &'a [String],
+        mentioned: impl Iterator<Item = &'a String>,
+    ) -> Result<()> {
+        let unanswered = requested.iter().zip(&self.answered).filter(|(_, answered)| !**answered);
+        let is_known = |reference: &String| {
+            let names_it = |column: &String| {
+                covers(reference, column) || path_within(column, reference).is_some()
+            };
+            self.all.is_empty()
+                || self.all.iter().any(names_it)
+                || reference.trim().parse::<usize>().is_ok()
+        };
+        match unanswered
+            .map(|(reference, _)| reference)
+            .chain(mentioned.filter(|it| !is_known(it)))
+            .next()
+        {
+            Some(wanted) => Err(Error::Input(
+                Problem::UnknownColumn { wanted: wanted.clone(), found: self.all.clone() }.into(),
+            )),
+            None => Ok(()),
+        }
+    }
+}
