@@ -54,17 +54,30 @@ impl Line {
         Ok(())
     }
 
+    #[inline(always)]
+    pub(crate) fn try_push_with<E>(
+        &mut self,
+        write: impl FnOnce(&mut Vec<u8>) -> std::result::Result<Option<bool>, E>,
+    ) -> std::result::Result<(), E> {
+        self.texts.push_with(write).map(|kind| self.kinds.push(kind))
+    }
+
+    #[inline(always)]
+    pub(crate) fn cells(&self) -> impl Iterator<Item = Option<Cell<'_>>> {
+        self.texts.iter().zip(&self.kinds).map(|(text, kind)| kind.map(|json| Cell { text, json }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
+        self.texts.clear();
+        self.kinds.clear();
+    }
+
     /// Appends the row to `out`, and starts the next.
     #[inline(always)]
     pub(crate) fn end(&mut self, encoder: &Encoder, out: &mut Vec<u8>) -> io::Result<()> {
-        let cells = self
-            .texts
-            .iter()
-            .zip(&self.kinds)
-            .map(|(text, kind)| kind.map(|json| Cell { text, json }));
-        let encoded = encoder.row(out, cells);
-        self.texts.clear();
-        self.kinds.clear();
+        let encoded = encoder.row(out, self.cells());
+        self.clear();
         encoded
     }
 }

@@ -227,6 +227,17 @@ fn holds(
     {
         return Some(Holds::Numbers { regions: Vec::new() });
     }
+    // Ten digits with no trunk zero fit the lax plans of many countries, and are seldom theirs.
+    let digits = |text: &[u8]| Vec::from_iter(text.iter().copied().filter(u8::is_ascii_digit));
+    let is_american = |text: &[u8]| {
+        matches!(digits(text)[..], [b'2'..=b'9', _, _, b'2'..=b'9', _, _, _, _, _, _])
+    };
+    if options.region.is_none()
+        && is_most(count(&is_american))
+        && valid("IN".parse().ok()) <= valid("US".parse().ok()).max(values.len() * 7 / 10)
+    {
+        return Some(Holds::Numbers { regions: vec!["US".into()] });
+    }
     let scores = Vec::from_iter(
         Region::all()
             .filter(|_| options.region.is_none())

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use numdip_durable::{AtomicFile, PRIVATE_FILE};
 use numdip_records::Cell;
@@ -43,22 +42,29 @@ impl OutputOptions {
     pub fn format(&self) -> Format {
         self.format.unwrap_or_else(|| match self.path() {
             Some(path) => Format::of_path(path).unwrap_or(Format::Csv),
-            None if io::stdout().is_terminal() => Format::Table,
+            None if self.is_terminal() => Format::Table,
             None => Format::Csv,
         })
     }
 
+    /// Whether the rows will be shown on a terminal.
+    pub fn is_terminal(&self) -> bool {
+        self.path().is_none() && io::stdout().is_terminal()
+    }
+
     /// Opens the output for rows with these columns.
-    pub fn open(&self, columns: &[impl AsRef<str>]) -> anyhow::Result<Rows> {
+    pub fn open(&self, columns: &[impl AsRef<str>]) -> io::Result<Rows> {
         let format = self.format();
         let destination = match self.path() {
             Some(path) => Destination::create(path)?,
-            None if format.is_binary() && io::stdout().is_terminal() => {
-                bail!("that --format is not text; name a file for it with --output")
+            None if format.is_binary() && self.is_terminal() => {
+                return Err(io::Error::other(
+                    "that --format is not text; name a file for it with --output",
+                ));
             }
             None => Destination::Standard(io::stdout()),
         };
-        Ok(RowWriter::new(format, columns, destination)?)
+        RowWriter::new(format, columns, destination)
     }
 
     /// Writes a row for each item, whose fields are named by `columns`.

@@ -36,6 +36,8 @@ pub(crate) struct Plan {
 pub(crate) struct Roles {
     pub(crate) key: std::ops::Range<usize>,
     pub(crate) keep: std::ops::Range<usize>,
+    /// Those of `--delete-when`.
+    pub(crate) tested: std::ops::Range<usize>,
 }
 
 impl Registry {

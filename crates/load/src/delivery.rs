@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use numdip_filter::Filter;
 use numdip_records::Input;
 use numdip_records::time::TimeReader;
 use numdip_store::{
@@ -43,6 +44,8 @@ pub struct Delivery<'a> {
     pub prefer: Vec<String>,
     /// What the rows mean.
     pub mode: Mode,
+    /// In a merge, the rows that remove their keys.
+    pub delete_when: Option<&'a Filter>,
     /// Skip a row whose kept columns are all empty.
     pub needs_a_value: bool,
     /// Publish a complete delivery even if it looks truncated.
@@ -67,6 +70,7 @@ impl Default for Delivery<'_> {
             source: None,
             prefer: Vec::new(),
             mode: Mode::Complete,
+            delete_when: None,
             needs_a_value: false,
             allow_shrink: false,
             dry_run: false,

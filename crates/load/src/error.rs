@@ -18,6 +18,9 @@ pub enum Error {
     /// A file cannot be read.
     #[error(transparent)]
     Input(#[from] numdip_records::Error),
+    /// The rows cannot be tested for deletion.
+    #[error(transparent)]
+    Filter(#[from] numdip_filter::Error),
     /// The store cannot be read or written.
     #[error(transparent)]
     Store(#[from] numdip_store::Error),

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use numdip_records::time::{DateOrder, OrderTally, TimeReader};
+use numdip_filter::{BatchRecords, Filter, Selection};
+use numdip_records::time::{DateOrder, NoTime, OrderTally, TimeReader};
 use numdip_records::{Batch, Input, Request, read_all};
 use numdip_store::Reject;
 use numdip_table::Cell;
@@ -97,6 +98,7 @@ struct Worker {
     cells: Vec<u8>,
     scratch: Vec<u8>,
     rejects: Vec<u8>,
+    deletions: Selection,
     tallies: [OrderTally; 2],
     summary: Summary,
 }
@@ -117,6 +119,7 @@ pub(crate) fn read(
     };
     let (keep, require) = (ask(&feed.keep), ask(&feed.require));
     let latest_by = ask(feed.latest_by.as_slice()).next();
+    let tested = ask(delivery.delete_when.map_or(&[], Filter::columns));
     // A deletion may name a date, and otherwise takes them all.
     let (effective, mut also) = (feed.effective.is_some().then_some(columns.len()), Vec::new());
     if deletes { &mut also } else { &mut columns }.extend(feed.effective.clone());
@@ -141,7 +144,7 @@ pub(crate) fn read(
         delivery,
         settings,
         keying,
-        roles: Roles { key, keep },
+        roles: Roles { key, keep, tested },
         require,
         effective,
         latest_by,
@@ -177,9 +180,13 @@ impl Reading<'_> {
         };
         let number =
             self.origins.lock().unwrap_or_else(PoisonError::into_inner).add(batch, first_line);
-        for record in batch.rows() {
+        let deletions = self.deletions(worker, batch)?;
+        let mut deletions = deletions.iter().peekable();
+        for (index, record) in (0..).zip(batch.rows()) {
+            let deletes =
+                deletions.next_if_eq(&&index).is_some() || self.delivery.mode == Mode::Delete;
             let origin = Origin { batch: number, line: (record.line() - first_line) as u32 };
-            if let Err(reason) = self.row(worker, &plan, batch, record, origin) {
+            if let Err(reason) = self.row(worker, &plan, batch, record, origin, deletes) {
                 self.reject(worker, batch, record, origin, &reason);
             }
             // One row may stand for thousands of codes.
@@ -194,6 +201,23 @@ impl Reading<'_> {
             worker.rejects.clear();
         }
         self.end_block(worker)
+    }
+
+    /// The rows of a batch that fit `--delete-when`.
+    fn deletions(&self, worker: &mut Worker, batch: &Batch) -> Result<Vec<u32>> {
+        let Some(filter) = self.delivery.delete_when else { return Ok(Vec::new()) };
+        let dates = &|_| {
+            Err(numdip_filter::Error::Data(format!(
+                "a date in --delete-when {}",
+                NoTime::Ambiguous
+            )))
+        };
+        worker.deletions.rows = (0..batch.len() as u32).collect();
+        filter.narrow(
+            &mut BatchRecords { batch: *batch, first: self.roles.tested.start, dates },
+            &mut worker.deletions,
+        )?;
+        Ok(std::mem::take(&mut worker.deletions.rows))
     }
 
     fn end_block(&self, worker: &mut Worker) -> Result<()> {
@@ -217,6 +241,7 @@ impl Reading<'_> {
         batch: &Batch,
         record: numdip_records::Row,
         origin: Origin,
+        deletes: bool,
     ) -> std::result::Result<(), String> {
         let requested = batch.requested();
         let text = |request: usize| {
@@ -227,10 +252,12 @@ impl Reading<'_> {
         let is_blank = self.require.clone().any(|request| text(request).trim_ascii().is_empty())
             || self.delivery.needs_a_value
                 && self.roles.keep.clone().all(|request| text(request).trim_ascii().is_empty());
-        let action = match self.delivery.mode {
-            Mode::Delete => Action::Delete,
-            _ if is_blank => Action::Blank,
-            _ => Action::Put,
+        let action = if deletes {
+            Action::Delete
+        } else if is_blank {
+            Action::Blank
+        } else {
+            Action::Put
         };
         let count = worker.keys.iter().len() as u64;
         if count == 0

@@ -68,6 +68,35 @@ impl<'a> Chunk<'a> {
         self.place.progress
     }
 
+    /// Lets the next splitting leave out columns that were not requested, even if all were asked for.
+    pub fn set_narrow(&mut self, narrow: bool) {
+        self.rows.narrow = narrow;
+    }
+
+    /// Leaves only these of the rows that were last split, each with all that was asked for.
+    pub fn keep_whole(&mut self, rows: &[u32]) -> Result<Batch<'_>, Error> {
+        let (bytes, shape) = (self.bytes, self.shape());
+        let kept = Vec::from_iter(rows.iter().map(|&row| self.rows.entries[row as usize]));
+        if !std::mem::take(&mut self.rows.narrow) || !shape.parser.narrows() {
+            self.rows.entries = kept;
+            return self.finish(Ok(()));
+        }
+        self.rows.reset(&shape.columns);
+        let after = |end: u32| {
+            memchr(shape.newline, &bytes[end as usize..])
+                .map_or(bytes.len(), |at| end as usize + at + 1)
+        };
+        let parsed = kept.chunk_by(|a, b| a.end + 1 == b.start).try_for_each(|run| {
+            shape.parser.parse(
+                bytes,
+                run[0].start as usize..after(run[run.len() - 1].end),
+                run[0].line,
+                self.rows,
+            )
+        });
+        self.finish(parsed)
+    }
+
     /// Splits every record.
     pub fn parse(&mut self) -> Result<Batch<'_>, Error> {
         let shape = self.shape();

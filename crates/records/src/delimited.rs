@@ -70,6 +70,13 @@ impl Dialect {
         byte.is_ascii() && !b"\0\n\r\x1a\"\\".contains(&byte)
     }
 
+    /// Whether a line is a comment. One that is indented needs a space after its `#`.
+    pub(crate) fn is_comment(&self, line: &[u8]) -> bool {
+        let indent =
+            line.iter().take_while(|&&byte| byte == b' ' && byte != self.delimiter).count();
+        self.comments && (line.starts_with(b"#") || line[indent..].starts_with(b"# "))
+    }
+
     /// The byte that begins an escape.
     pub(crate) fn escape_byte(&self) -> Option<u8> {
         match self.escape {

@@ -52,6 +52,8 @@ pub(crate) struct Rows {
     pub(crate) columns: Columns,
     /// The records that are not rows.
     pub(crate) passed: Passed,
+    /// Only the requested columns are needed. A parser may deliver the others all the same.
+    pub(crate) narrow: bool,
     pub(crate) entries: Vec<Entry>,
     pub(crate) slots: Vec<Slot>,
     pub(crate) copies: Vec<u8>,

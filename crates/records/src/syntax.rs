@@ -42,6 +42,11 @@ pub(crate) trait Parser: Send + Sync {
         rows: &mut Rows,
     ) -> Result<(), Flaw>;
 
+    /// Whether it delivers less when [`Rows::narrow`] is set. It must then take any whole records as `part`.
+    fn narrows(&self) -> bool {
+        false
+    }
+
     /// Whether each cell in `chunk` that contains `literal` has those same bytes in the chunk.
     fn is_verbatim(&self, _chunk: &[u8], _literal: &[u8]) -> bool {
         false

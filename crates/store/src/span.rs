@@ -37,6 +37,18 @@ impl Span {
         cuts.into_iter().step_by(step.max(1)).collect()
     }
 
+    /// The parts of `spans`, which are in order, that lie in any of `wanted`.
+    pub fn within(spans: Vec<Self>, wanted: Vec<Self>) -> Vec<Self> {
+        let edges =
+            spans.into_iter().chain(wanted.clone()).flat_map(|span| [Some(span.first), span.end]);
+        let mut parts =
+            Self::between(edges.flatten().filter(|edge| *edge != KeyBuf::default()).collect());
+        parts.retain(|part| {
+            wanted.iter().any(|span| span.first <= part.first && span.reaches(part.first.key()))
+        });
+        parts
+    }
+
     /// Whether `key`, which is not before the span, is within it.
     #[inline]
     pub fn reaches(&self, key: Key<'_>) -> bool {

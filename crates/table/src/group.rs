@@ -121,6 +121,15 @@ impl Group {
         Entry { group: self, index: index as u32 }
     }
 
+    /// The place of the key that owns a row.
+    #[inline(always)]
+    pub fn key_of_row(&self, row: u32) -> usize {
+        if self.starts.is_empty() {
+            return row as usize;
+        }
+        self.starts.lower_bound(1..self.starts.len(), u64::from(row) + 1) - 1
+    }
+
     /// The column with this number, if any row of the group has it.
     #[inline(always)]
     pub fn column(&self, id: usize) -> Result<Option<&Column>> {

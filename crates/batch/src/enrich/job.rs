@@ -10,8 +10,8 @@ use tempfile::SpooledTempFile;
 
 use super::audit::Audit;
 use super::rows::{Scratch, Work};
-use super::survey::{self, DateSurvey};
-use super::{Enricher, Error, Result, Run, Summary};
+use super::{Enricher, Error, Result, Run, Summary, survey};
+use crate::dates::{self, DateSurvey};
 
 /// Where the inputs' outputs go.
 pub(super) trait Outputs: Sync {
@@ -221,7 +221,11 @@ impl<'a, O: Outputs> Job for Enriching<'a, O> {
             piece.bytes.extend(&plan.preamble);
         }
         *summary = Summary::default();
-        let date_order = &|here: &Batch| dates.order(self.enricher, self.reader, run.inputs, here);
+        let date_order = &|here: &Batch| {
+            let order = dates
+                .order(|| dates::in_files(self.reader, run.inputs, here, 1, &self.enricher.times));
+            order.map(Some).map_err(|why| Error::Refused(format!("{}: {why}", here.file())))
+        };
         let audit = audit.as_ref().map(|audit| (&audit.encoder, &mut *edits));
         let work = Work {
             enricher: self.enricher,

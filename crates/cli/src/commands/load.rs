@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use numdip_filter::Query;
 use numdip_load::{Delivery, Mode, Settings, Summary};
 use numdip_records::time::duration_ms;
 
 use super::Outcome;
-use crate::options::{FeedOptions, Global};
+use crate::options::{FeedOptions, FilterOptions, Global, TimeOptions};
 use crate::progress::Bar;
 use crate::report;
 
@@ -40,6 +41,9 @@ pub struct Args {
     /// Remove these keys
     #[arg(long, conflicts_with = "merge")]
     delete: bool,
+    /// As --merge, but a row that fits this term, such as 'action=delete', removes its key; repeatable
+    #[arg(long, value_name = "TERM", conflicts_with = "delete")]
+    delete_when: Vec<String>,
     /// Accept a complete delivery that is empty, or that removes many keys
     #[arg(long)]
     allow_shrink: bool,
@@ -68,7 +72,7 @@ impl Args {
             prefer: self.prefer,
             mode: if self.delete {
                 Mode::Delete
-            } else if self.merge {
+            } else if self.merge || !self.delete_when.is_empty() {
                 Mode::Merge
             } else {
                 Mode::Complete
@@ -81,16 +85,17 @@ impl Args {
             ..Delivery::default()
         };
         let store = global.store();
-        let inputs = numdip_records::find(
-            &self.paths,
-            &delivery.resolve(&store, &self.table)?.1.feed.input,
-        )?;
+        let Settings { feed, numbers, .. } = delivery.resolve(&store, &self.table)?.1;
+        let query = Query { terms: self.delete_when, always: Vec::new() };
+        let times =
+            TimeOptions { zone: Some(feed.input.zone.clone()), date_order: feed.input.date_order };
+        let filter =
+            FilterOptions { query, ignore_case: false }.compile(global, numbers, &times)?;
+        let delete_when = Some(&filter).filter(|filter| !filter.terms().is_empty());
+        let inputs = numdip_records::find(&self.paths, &feed.input)?;
         let bar = Bar::over(global, &inputs);
-        let summary = Delivery { progress: &|bytes| bar.advance(bytes), ..delivery }.load(
-            &store,
-            &self.table,
-            &inputs,
-        )?;
+        let summary = Delivery { delete_when, progress: &|bytes| bar.advance(bytes), ..delivery }
+            .load(&store, &self.table, &inputs)?;
         drop(bar);
         report::summary(global, &summary)?;
         if !global.json {

@@ -12,6 +12,7 @@ mod load;
 mod purge;
 mod rejects;
 mod rollback;
+mod scan;
 mod tables;
 mod verify;
 
@@ -53,6 +54,7 @@ commands! {
     Load: load,
     Get: get,
     Enrich: enrich,
+    Scan: scan,
     Tables: tables,
     Info: info,
     Export: export,

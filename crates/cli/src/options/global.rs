@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use numdip_store::{Lookup, Store};
+use numdip_store::{Lookup, Store, Table};
 
 /// The flags that every command takes.
 #[derive(clap::Args)]
@@ -38,10 +38,14 @@ impl Global {
         Store::open(&self.store)
     }
 
-    /// A look-up in some of its tables, whose names are parted by commas.
-    pub fn lookup(&self, tables: &str) -> anyhow::Result<Lookup> {
-        let tables = tables.split(',').map(|name| self.store().table(name.trim()));
-        Ok(Lookup::new(tables.collect::<Result<_, _>>()?)?)
+    /// Some of its tables, whose names are parted by commas.
+    pub fn tables(&self, names: &str) -> numdip_store::Result<Vec<Table>> {
+        names.split(',').map(|name| self.store().table(name.trim())).collect()
+    }
+
+    /// A look-up in those tables.
+    pub fn lookup(&self, names: &str) -> numdip_store::Result<Lookup> {
+        Lookup::new(self.tables(names)?)
     }
 
     /// Applies `--threads`. Without it, threads start only when a command first needs them.

@@ -138,10 +138,14 @@ impl NumberOptions {
 }
 
 impl TimeOptions {
+    /// A reader of times.
+    pub fn reader(&self) -> TimeReader {
+        TimeReader::new(&self.zone.clone().unwrap_or_default(), self.date_order)
+    }
+
     /// Reads a TIME argument.
     pub fn read(&self, text: &str) -> anyhow::Result<i64> {
-        let reader = TimeReader::new(&self.zone.clone().unwrap_or_default(), self.date_order);
-        reader.argument(text, now_ms()).map_err(|why| anyhow::anyhow!("{text:?} {why}"))
+        self.reader().argument(text, now_ms()).map_err(|why| anyhow::anyhow!("{text:?} {why}"))
     }
 }
 

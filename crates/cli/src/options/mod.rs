@@ -1,6 +1,7 @@
 //! Groups of flags that several commands share. Each flag is defined once.
 
 mod feed;
+mod filter;
 mod global;
 mod input;
 mod prefixed;
@@ -8,6 +9,7 @@ mod prefixed;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 pub use feed::FeedOptions;
+pub use filter::FilterOptions;
 pub use global::Global;
 pub use input::{InputOptions, NumberOptions, TimeOptions};
 pub use prefixed::ForFeed;

@@ -1,4 +1,15 @@
 //! Tests of the real binary, a file for each topic.
 
+mod docs;
+mod enrich;
 mod everywhere;
+mod formats;
+mod get;
+mod inspect;
+mod keys;
+mod layouts;
+mod load;
+mod reload;
+mod resume;
+mod scan;
 mod support;

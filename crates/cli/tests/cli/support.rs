@@ -21,6 +21,21 @@ impl Dir {
         Self(tempfile::tempdir().unwrap())
     }
 
+    /// A folder whose store has the table `ported`, of two numbers.
+    pub fn with_ported() -> Self {
+        let dir = Self::new();
+        dir.write("ported.csv", "number,LRN\n2025550143,3035550100\n2025550144,3035550101\n");
+        dir.ok("load ported ported.csv --key number --region US");
+        dir
+    }
+
+    /// The objects that a command which must succeed prints as JSON Lines.
+    #[track_caller]
+    pub fn objects(&self, line: &str) -> Vec<serde_json::Value> {
+        let lines = self.ok(&format!("{line} --format jsonl"));
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -78,6 +93,26 @@ impl Dir {
     pub fn summary(&self, line: &str) -> serde_json::Value {
         serde_json::from_str(&self.ok(&format!("{line} --json"))).unwrap()
     }
+}
+
+/// The named fields of a summary, in order.
+pub fn counts<const N: usize>(summary: &serde_json::Value, names: [&str; N]) -> [u64; N] {
+    names.map(|name| summary[name].as_u64().unwrap_or_else(|| panic!("no {name} in {summary}")))
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in members {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 impl Ran {

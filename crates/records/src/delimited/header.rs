@@ -95,7 +95,11 @@ fn likeliest<'s>(sample: &'s Sample) -> Option<&'s Line> {
     if !sample.is_data(row) {
         return Some(row);
     }
-    let fits = |above: &&Line| above.fields.len() == row.fields.len() && !sample.is_data(above);
+    let fits = |above: &&Line| {
+        let may_be_short =
+            !above.comment && above.filled > 1 && 2 * above.filled > row.fields.len();
+        (above.fields.len() == row.fields.len() || may_be_short) && !sample.is_data(above)
+    };
     let above = sample.lines[..index].last().filter(fits);
     above.filter(|above| !above.comment || row.fields.len() > 1).or(Some(row))
 }

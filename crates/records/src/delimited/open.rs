@@ -136,7 +136,17 @@ fn sample<'a>(reader: &Reader, format: InputFormat, head: Head<'a>) -> Option<(S
         let support = if is_lone { 0 } else { sample.support };
         let is_named_width = sample.width == reader.options.columns.len() && support > 0;
         let is_default = support == 0 && sample.dialect.delimiter == b',';
-        (held, is_named_width, support, if support > 0 { sample.width } else { 0 }, is_default)
+        let share = 100 * support
+            / sample.rows().filter(|row| !sample.is_title(row)).count().max(support).max(1);
+        let has_data = support > 0 && sample.rows().any(|row| sample.is_data(row));
+        (
+            held,
+            is_named_width,
+            has_data,
+            share,
+            if support > 0 { sample.width } else { 0 },
+            is_default,
+        )
     });
     Some((best?, top))
 }
@@ -185,8 +195,7 @@ fn pick(
     moving: usize,
     kinds: Places,
 ) -> Vec<Kind> {
-    let all = reader.request.all;
-    let kind = |(mark, fields): (Vec<u8>, Vec<Option<usize>>)| {
+    let picks = |fields: &[Option<usize>], all: bool| {
         let picks = (0..columns.names().len()).filter_map(|column| {
             let (field, is_named) = match column.checked_sub(moving) {
                 Some(field) => (field, moving == 0 && fields.contains(&Some(field))),
@@ -196,7 +205,12 @@ fn pick(
             let is_wanted = all && is_named || columns.requested().contains(&Some(column));
             (is_wanted && !comes_anyway).then_some((column, field))
         });
-        Kind { mark, picks: picks.collect() }
+        picks.collect()
+    };
+    let kind = |(mark, fields): (_, Vec<_>)| Kind {
+        mark,
+        picks: picks(&fields, reader.request.all),
+        requested: picks(&fields, false),
     };
     kinds.into_iter().map(kind).collect()
 }

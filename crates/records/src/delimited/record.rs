@@ -49,7 +49,7 @@ pub(super) fn read(
         memchr(dialect.newline, &bytes[from..]).map(|at| from + at).or(last.then_some(bytes.len()))
     };
     let (first, mut at, mut breaks, mut fault) = (ends.len(), start, 0, None);
-    let is_comment = dialect.comments && bytes.get(start) == Some(&b'#');
+    let is_comment = dialect.is_comment(&bytes[start..]);
     loop {
         let lead = at
             + bytes[at..]

@@ -1,5 +1,6 @@
 //! The first lines of a file as one dialect splits them, and what each looks like.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::{Dialect, fields, record};
@@ -61,8 +62,10 @@ impl<'a> Sample<'a> {
         let mut widths: Vec<_> = sound.map(|row| row.fields.len()).collect();
         widths.sort_unstable();
         let runs = widths.chunk_by(usize::eq).filter(|run| run[0] > 1);
-        (sample.support, sample.width) =
-            runs.map(|run| (run.len(), run[0])).max().unwrap_or((0, 1));
+        (sample.support, sample.width) = runs
+            .map(|run| (run.len(), run[0]))
+            .min_by_key(|&(rows, _)| Reverse(rows))
+            .unwrap_or((0, 1));
         (head.whole || rows > 2 || rows > 0 && bytes.len() > MAX_RECORD_BYTES).then_some(sample)
     }
 
@@ -71,7 +74,7 @@ impl<'a> Sample<'a> {
         ends.clear();
         let mut found = record::read(dialect, bytes, start, whole, ends)?;
         let range = start..lines::trim(bytes, start, *ends.last()? as usize);
-        let comment = dialect.comments && bytes[start] == b'#';
+        let comment = dialect.is_comment(&bytes[start..]);
         let mut from = start;
         if comment {
             let is_mark = |&&byte: &&u8| byte == b'#' || byte == b' ' && byte != dialect.delimiter;

@@ -37,6 +37,8 @@ pub(super) struct Kind {
     pub(super) mark: Vec<u8>,
     /// The columns to deliver, in order, and their fields.
     pub(super) picks: Vec<(usize, usize)>,
+    /// Likewise, the requested columns alone.
+    pub(super) requested: Vec<(usize, usize)>,
 }
 
 /// One record, split.
@@ -85,6 +87,10 @@ impl Parser for Table {
         let result = self.records(&chunk[..part.end], part.start, line, &mut index, rows);
         rows.index = index;
         result
+    }
+
+    fn narrows(&self) -> bool {
+        self.every_field
     }
 
     fn is_verbatim(&self, _: &[u8], literal: &[u8]) -> bool {
@@ -139,7 +145,7 @@ impl Table {
         {
             return Ok(());
         }
-        if self.unescaped_quotes && lines::count(b'"', text) != 2 * split.ends.len() as u64 {
+        if self.unescaped_quotes && split.escaped {
             return self.resplit(split, rows);
         }
         self.cells(split, rows)
@@ -152,7 +158,7 @@ impl Table {
             |field| fields::trimmed(&self.dialect, split.bytes, split.field(field)).is_empty();
         let is_header = !self.header.is_empty()
             && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == self.header;
-        let count = if self.dialect.comments && text.starts_with(b"#") {
+        let count = if self.dialect.is_comment(text) {
             &mut rows.passed.comments
         } else if split.fault.is_none() && (0..split.ends.len()).all(is_blank) {
             &mut rows.passed.blank
@@ -194,7 +200,11 @@ impl Table {
                 return Ok(());
             }
             (Some(kind), None) => {
-                for &(column, field) in kind.picks.iter().filter(|(_, field)| *field < count) {
+                let is_narrow = rows.narrow && self.every_field;
+                for &(column, field) in if is_narrow { &kind.requested } else { &kind.picks }
+                    .iter()
+                    .filter(|(_, field)| *field < count)
+                {
                     fields::add(
                         dialect,
                         split.bytes,
@@ -204,7 +214,7 @@ impl Table {
                         rows,
                     );
                 }
-                if self.every_field {
+                if self.every_field && !is_narrow {
                     self.every_cell(&split, rows)?;
                 }
             }

@@ -75,6 +75,20 @@ impl Encoder {
         result.inspect_err(|_| out.truncate(start))
     }
 
+    /// Appends a row that has more cells than there are columns. CSV just goes on; in a table,
+    /// the last column shows them all.
+    pub fn long_row(&self, out: &mut Vec<u8>, mut cells: Vec<Option<Cell<'_>>>) -> io::Result<()> {
+        if self.format == Format::Csv {
+            csv_row(out, cells.into_iter().map(plain_text));
+            return Ok(());
+        }
+        let rest = cells.split_off(self.columns.len().saturating_sub(1));
+        let rest =
+            Vec::from_iter(rest.into_iter().map(|cell| plain_text(cell).unwrap_or_default()))
+                .join(&b',');
+        self.row(out, cells.into_iter().chain([Some(Cell::plain(&rest))]))
+    }
+
     /// Appends a row of plain text.
     pub fn text_row(&self, out: &mut Vec<u8>, values: &[impl AsRef<[u8]>]) -> io::Result<()> {
         self.row(out, values.iter().map(|text| Some(Cell { text: text.as_ref(), json: false })))

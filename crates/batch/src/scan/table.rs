@@ -1,0 +1,291 @@
+//! Searches a stored table, a span at a time.
+
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+
+use numdip_filter::{GroupId, Groups, Ordering, Wanted, put_cell};
+use numdip_records::time::{DateOrder, OrderTally};
+use numdip_records::write::{Encoder, RowWriter};
+use numdip_records::{find_name, same_name};
+use numdip_store::{Key, Match, Span, Table, map_in_order};
+
+use super::output::{Output, Piece, start_held_row};
+use super::stored::{Block, Field, Known, Stored, codes};
+use super::{Destination, Error, Partial, Result, Scan, Summary, unknown_column};
+use crate::dates::{self, DateSurvey};
+use crate::export::{Line, distinct_names, table_columns};
+use crate::sets::unreadable;
+
+/// The most combinations of dictionary codes for which groups are found by an array.
+const MAX_COMBINATIONS: u64 = 1 << 16;
+
+struct Searching<'a> {
+    scan: &'a Scan<'a>,
+    table: &'a Table,
+    /// The key, and then every column.
+    all: Vec<Field>,
+    /// The field of each column that the search names.
+    named: Vec<Field>,
+    encoder: Encoder,
+    dates: Vec<DateSurvey>,
+    /// The state of the threads that are between spans.
+    idle: Mutex<Vec<(Partial<'a>, Known)>>,
+}
+
+impl Scan<'_> {
+    /// Searches a table. Gives the writer too, unless rows were only counted.
+    pub fn table<W: Write + Send>(
+        &self,
+        table: &Table,
+        destination: Destination<W>,
+    ) -> Result<(Summary, Option<RowWriter<W>>)> {
+        let names = table_columns(table);
+        let all = Vec::from_iter(
+            [Field::Key].into_iter().chain(table.column_ids().iter().map(|&id| Field::Stored(id))),
+        );
+        let field = |name: &String| {
+            let position = || name.trim().parse::<usize>().ok()?.checked_sub(1);
+            // The key also answers to the name that it had in its feed.
+            let was_key = table.sources().iter().any(|it| {
+                it.settings().feed["key"].as_str().is_some_and(|key| same_name(key, name))
+            });
+            let found = find_name(name, &names).or_else(position).or(was_key.then_some(0));
+            found
+                .and_then(|place| all.get(place).copied())
+                .ok_or_else(|| unknown_column(name, &names))
+        };
+        let shown = if self.spec.select.is_empty() { &names } else { &self.spec.select };
+        let shown = distinct_names(&["source"][..usize::from(self.spec.with_source)], shown);
+        let searching = Searching {
+            scan: self,
+            table,
+            named: self.columns.iter().map(field).collect::<Result<_>>()?,
+            all,
+            encoder: Encoder::new(destination.format, &shown),
+            dates: self.columns.iter().map(|_| DateSurvey::default()).collect(),
+            idle: Mutex::default(),
+        };
+        let (spans, mut output) = (searching.spans(), Output::new(self, destination));
+        // No error stands for having reached the limit.
+        let searched = map_in_order(
+            &Vec::from_iter(spans.iter().enumerate()),
+            |&(number, span)| searching.span(number, span).map_err(Some),
+            |piece| {
+                let flow = output.take(&piece, || shown.clone()).map_err(Some)?;
+                if flow.is_break() { Err(None) } else { Ok(()) }
+            },
+        );
+        searched.err().flatten().map_or(Ok(()), Err::<(), Error>)?;
+        let idle = searching.idle.into_inner().unwrap_or_else(PoisonError::into_inner);
+        output.finish(
+            self,
+            idle.into_iter().map(|(partial, _)| partial).collect(),
+            shown.clone(),
+            &[(0, shown)],
+        )
+    }
+}
+
+impl<'a> Searching<'a> {
+    /// The spans that can hold a row that passes, in key order.
+    fn spans(&self) -> Vec<Span> {
+        let table = self.table;
+        let only = |key: Key<'_>| vec![Span { first: key.into(), end: Some(key.successor()) }];
+        let spans_for = |wanted| match (table.matching(), wanted) {
+            (Match::Exact, Wanted::Number(number)) => Some(only(Key::number(number.digits()))),
+            (Match::Exact, Wanted::NumberUnder(prefix)) => {
+                Some(table.spans_under(Key::prefix(prefix.digits())))
+            }
+            (Match::Text, Wanted::Text(text)) => Some(only(Key::text(text))),
+            (Match::Text, Wanted::TextUnder(text)) => Some(table.spans_under(Key::text(text))),
+            _ => None,
+        };
+        let wanted = self.scan.filter.wanted_of(|column| self.named[column] == Field::Key);
+        match wanted
+            .and_then(|wanted| wanted.into_iter().map(spans_for).collect::<Option<Vec<_>>>())
+        {
+            Some(wanted) => Span::within(table.spans(), wanted.concat()),
+            None => table.spans(),
+        }
+    }
+
+    fn date_order(&self, column: usize) -> numdip_filter::Result<DateOrder> {
+        let survey = || {
+            let (mut tally, mut text) = (OrderTally::default(), Vec::new());
+            // Damage is met again, and reported, when its span is searched.
+            for segment in self
+                .table
+                .spans()
+                .iter()
+                .flat_map(|span| self.table.segments(span).unwrap_or_default())
+            {
+                let block = Block::new(self.table, segment.group, segment.source);
+                for row in segment.rows() {
+                    let cell = block.cell(self.named[column], row, &mut text).unwrap_or_default();
+                    cell.inspect(|cell| dates::note(&mut tally, &self.scan.times, cell.text));
+                }
+            }
+            tally
+        };
+        self.dates[column].order(survey).map_err(numdip_filter::Error::Data)
+    }
+
+    fn span(&self, number: usize, span: &Span) -> Result<Piece> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut partial, mut known) =
+            idle().pop().unwrap_or_else(|| (self.scan.partial(), Known::default()));
+        let segments = self.table.segments(span).map_err(unreadable)?;
+        // With deltas a span has rows of several groups, by turns. Each group is tested once.
+        let (mut blocks, mut places) = (Vec::<(Block, Vec<u32>)>::new(), Vec::new());
+        for segment in &segments {
+            let place = blocks
+                .iter()
+                .position(|(block, _)| std::ptr::eq(block.group, segment.group))
+                .unwrap_or_else(|| {
+                    blocks
+                        .push((Block::new(self.table, segment.group, segment.source), Vec::new()));
+                    blocks.len() - 1
+                });
+            blocks[place].1.extend(segment.rows());
+            places.push(place);
+        }
+        for (block, rows) in &mut blocks {
+            let dates = &|column| self.date_order(column);
+            std::mem::swap(rows, &mut partial.selection.rows);
+            let mut records =
+                Stored { block, named: &self.named, all: &self.all, known: &mut known, dates };
+            self.scan.filter.narrow(&mut records, &mut partial.selection)?;
+            std::mem::swap(rows, &mut partial.selection.rows);
+            partial.summary.matched += rows.len() as u64;
+            partial.groups.as_mut().map(|groups| self.group(groups, block, rows)).transpose()?;
+        }
+        let mut piece = Piece::default();
+        if !self.scan.groups() {
+            let mut rest = Vec::from_iter(blocks.iter().map(|(_, rows)| &rows[..]));
+            let in_order = segments.iter().zip(places).flat_map(|(segment, place)| {
+                let (block, count) = (
+                    &blocks[place].0,
+                    rest[place].partition_point(|&row| row < segment.rows().end),
+                );
+                rest[place]
+                    .split_off(..count)
+                    .unwrap_or_default()
+                    .iter()
+                    .map(move |&row| (block, row))
+            });
+            self.write(number, in_order, &mut partial, &mut piece)?;
+        }
+        idle().push((partial, known));
+        Ok(piece)
+    }
+
+    fn group(&self, groups: &mut Groups, block: &Block, rows: &[u32]) -> numdip_filter::Result<()> {
+        let (fields, mut line, mut text) =
+            (&self.named[self.scan.group_by.clone()], Line::default(), Vec::new());
+        let mut find = |groups: &mut Groups, row: u32| {
+            fields
+                .iter()
+                .try_for_each(|&field| line.try_push_with(|out| block.append(field, row, out)))
+                .map_err(unreadable)?;
+            let group = groups.group(line.cells());
+            line.clear();
+            Ok(group)
+        };
+        let ids: Vec<GroupId> = match combinations(block, fields, rows) {
+            Some((combinations, count)) => {
+                let mut known = vec![None; count];
+                let mut ids = Vec::with_capacity(rows.len());
+                for (&row, combination) in rows.iter().zip(combinations) {
+                    let known = &mut known[combination as usize];
+                    ids.push(*known.insert(known.map_or_else(|| find(groups, row), Ok)?));
+                }
+                ids
+            }
+            None => {
+                rows.iter().map(|&row| find(groups, row)).collect::<numdip_filter::Result<_>>()?
+            }
+        };
+        let ordering =
+            Ordering { times: &self.scan.times, dates: &|column| self.date_order(column) };
+        for (aggregate, column) in self.scan.aggregated.iter().enumerate() {
+            let Some(column) = *column else {
+                ids.iter().for_each(|&group| groups.count(group, aggregate, 1));
+                continue;
+            };
+            for (&row, &group) in rows.iter().zip(&ids) {
+                let cell = block.cell(self.named[column], row, &mut text).map_err(unreadable)?;
+                groups.add(group, aggregate, column, cell, ordering)?;
+            }
+        }
+        groups.make_room()
+    }
+
+    fn write<'b>(
+        &self,
+        span: usize,
+        rows: impl Iterator<Item = (&'b Block<'b>, u32)>,
+        partial: &mut Partial,
+        piece: &mut Piece,
+    ) -> Result<()> {
+        let (scan, mut line, mut key, mut text) =
+            (self.scan, Line::default(), Vec::new(), Vec::new());
+        let shown =
+            if scan.select.is_empty() { &self.all } else { &self.named[scan.select.clone()] };
+        let ordering = Ordering { times: &scan.times, dates: &|column| self.date_order(column) };
+        let most = scan.spec.limit.filter(|_| scan.keeps_order()).unwrap_or(usize::MAX);
+        for (place, (block, row)) in rows.take(most).enumerate() {
+            if scan.spec.count_only {
+                piece.end_row();
+                continue;
+            } else if !scan.keeps_order() {
+                key.clear();
+                for &(column, descends) in &scan.sort {
+                    let cell = block
+                        .cell(self.named[column], row, &mut text)
+                        .map_err(unreadable)?
+                        .filter(|cell| !cell.is_empty());
+                    ordering.put(&mut key, column, cell.map_or(&[], |cell| cell.text), descends)?;
+                }
+                key.extend([span, place].map(usize::to_be_bytes).as_flattened());
+                if !partial.sorter.wants(&key) {
+                    continue;
+                }
+            }
+            if scan.spec.with_source {
+                line.push_text(|out| {
+                    out.extend_from_slice(self.table.sources()[block.source].name().as_bytes())
+                });
+            }
+            shown
+                .iter()
+                .try_for_each(|&field| line.try_push_with(|out| block.append(field, row, out)))
+                .map_err(unreadable)?;
+            if scan.keeps_order() {
+                line.end(&self.encoder, &mut piece.bytes)?;
+                piece.end_row();
+            } else {
+                text.clear();
+                start_held_row(&mut text, 0);
+                line.cells().for_each(|cell| put_cell(&mut text, cell));
+                line.clear();
+                partial.sorter.push(&key, &text)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For each row, one small number that stands for its codes in `fields`, and how many there can be.
+fn combinations(block: &Block, fields: &[Field], rows: &[u32]) -> Option<(Vec<u32>, usize)> {
+    let (mut combinations, mut count) = (vec![0; rows.len()], 1);
+    for &field in fields {
+        let codes = codes(block.column(field).ok()??)?;
+        let (least, greatest) = codes.bounds();
+        let spread = greatest - least + 1;
+        count = Some(count * spread).filter(|&count| count <= MAX_COMBINATIONS)?;
+        for (combination, &row) in combinations.iter_mut().zip(rows) {
+            *combination = *combination * spread as u32 + (codes.get(row as usize) - least) as u32;
+        }
+    }
+    Some((combinations, count as usize))
+}

@@ -1,0 +1,119 @@
+//! `enrich` of one input: the bytes that change, and those that do not.
+
+use std::io::Read;
+
+use crate::support::{Dir, counts, gzip, zip};
+
+fn enriched(calls: &str, options: &str) -> String {
+    Dir::with_ported()
+        .pipe(&format!("enrich - --from ported --by called {options}"), calls)
+        .exits(0)
+}
+
+#[test]
+fn only_the_named_field_changes() {
+    let calls = "\u{feff}id; Called ;lrn\r\n# note\r\n1;\"+1 202 555 0143\"; \"old\" \r\n\r\n2;2025550199;old\r\n3;2025550144;";
+    assert_eq!(
+        enriched(calls, "--set lrn"),
+        calls.replace("\"old\"", "\"3035550100\"") + "3035550101"
+    );
+}
+
+#[test]
+fn misses_follow_on_miss_and_non_numbers_stay() {
+    let calls = "called,lrn\n2025550199,old\n911,old\n";
+    assert_eq!(enriched(calls, "--set lrn --on-miss empty"), "called,lrn\n2025550199,\n911,old\n");
+    assert_eq!(
+        enriched(calls, "--set lrn --on-miss number"),
+        "called,lrn\n2025550199,2025550199\n911,old\n"
+    );
+}
+
+#[test]
+fn an_added_field_lands_in_one_column() {
+    let calls = "called,a,b\n2025550143\n911,1,2\n2025550144,1,2,extra\n";
+    let expected = "called,a,b,lrn,again\n2025550143,,,3035550100,3035550100\n911,1,2,,\n2025550144,1,2,3035550101,3035550101,extra\n";
+    assert_eq!(enriched(calls, "--add lrn --add again=LRN"), expected);
+    Dir::with_ported()
+        .pipe("enrich - --from ported --by called --add lrn", "called,lrn\n")
+        .fails_with(&["already", "--set"]);
+}
+
+#[test]
+fn values_are_quoted_and_encoded_as_the_file_needs() {
+    let dir = Dir::new();
+    dir.write("feed.csv", "n,v\n2025550143,\"Zoë; \"\"Z\"\"\"\n2025550144,\n2025550145,東\n");
+    let command = "enrich - --feed feed.csv --feed-key n --region US --by called --set v --encoding windows-1252";
+    let ran = dir.pipe(command, b"v;called;x\nold;2025550143;\xe9\nold;2025550144;\n");
+    assert_eq!(ran.stdout, b"v;called;x\n\"Zo\xeb; \"\"Z\"\"\";2025550143;\xe9\nold;2025550144;\n");
+    dir.pipe(command, "v;called\n;2025550145\n").fails_with(&["standard input:2", "windows-1252"]);
+}
+
+#[test]
+fn a_feed_takes_any_option_of_load() {
+    let dir = Dir::new();
+    dir.write("feed", "2025550143|1\n2025550143|2\n")
+        .write("calls.csv", "called,lrn\n2025550143,\n");
+    let command = "enrich calls.csv --feed feed --feed-key 1 --region US --by called --set lrn=2";
+    dir.run(command).fails_with(&["feed:1", "feed:2"]);
+    assert_eq!(
+        dir.ok(&format!("{command} --feed-on-conflict last --feed-no-header")),
+        "called,lrn\n2025550143,2\n"
+    );
+    assert!(!dir.path("numdip-store").exists());
+}
+
+#[test]
+fn unreadable_rows_are_copied_counted_and_shown() {
+    let dir = Dir::with_ported();
+    let calls = "called,lrn\n\"2025550143,a\n2025550143\n2025550143,b\n2025550199,c\nanonymous,d\n";
+    let ran = dir
+        .write("calls.csv", calls)
+        .run("enrich calls.csv --from ported --by called --set lrn --audit audit.csv");
+    assert_eq!(ran.exits(0), calls.replace(",b", ",3035550100"));
+    assert!(
+        ran.stderr.contains("calls.csv:2: a quote") && ran.stderr.contains("calls.csv:3: "),
+        "{}",
+        ran.stderr
+    );
+    assert_eq!(
+        dir.read("audit.csv"),
+        "file,line,number,column,before,after\ncalls.csv,4,2025550143,lrn,b,3035550100\n"
+    );
+    let summary = dir.summary("enrich calls.csv --from ported --by called --set lrn --dry-run");
+    assert_eq!(
+        counts(
+            &summary,
+            ["files", "rows", "matched", "missed", "not_numbers", "malformed", "changed"]
+        ),
+        [1, 5, 1, 1, 1, 2, 1]
+    );
+    let wrong = dir.run("enrich calls.csv --from ported --by lrn --set called=LRN --quiet");
+    assert!(wrong.stderr.contains("no row held a number"), "{}", wrong.stderr);
+}
+
+#[test]
+fn json_and_xml_keep_their_spelling() {
+    let json = "{ \"called\": \"2025550143\", \"lrn\": null }\n{\"lrn\":1,\"called\":2025550144}\n{\"called\":\"2025550144\" }\n{broken\n";
+    let expected = "{ \"called\": \"2025550143\", \"lrn\": \"3035550100\" }\n{\"lrn\":3035550101,\"called\":2025550144}\n{\"called\":\"2025550144\",\"lrn\":\"3035550101\" }\n{broken\n";
+    assert_eq!(enriched(json, "--set lrn"), expected);
+    let xml = "<a><c called='2025550143' lrn='1'/><c called='2025550144'><x:lrn /></c><c called='2025550144'/></a>";
+    let expected = "<a><c called='2025550143' lrn=\"3035550100\"/><c called='2025550144'><x:lrn >3035550101</x:lrn></c><c called='2025550144' lrn=\"3035550101\"/></a>";
+    assert_eq!(enriched(xml, "--set lrn"), expected);
+}
+
+#[test]
+fn compression_is_written_back_as_it_was_found() {
+    let (dir, calls) =
+        (Dir::with_ported(), format!("called,lrn\n{}", "2025550143,x\n".repeat(50_000)));
+    let (command, expected) =
+        ("enrich - --from ported --by called --set lrn", calls.replace('x', "3035550100"));
+    let mut unpacked = String::new();
+    flate2::read::GzDecoder::new(&dir.pipe(command, gzip(&calls)).stdout[..])
+        .read_to_string(&mut unpacked)
+        .unwrap();
+    assert!(unpacked == expected);
+    let packed = dir.pipe(command, zstd::encode_all(calls.as_bytes(), 0).unwrap()).stdout;
+    assert!(zstd::decode_all(&packed[..]).unwrap() == expected.as_bytes());
+    dir.pipe(command, zip(&[("a", calls.as_bytes())])).fails_with(&["zip", "unpack"]);
+}

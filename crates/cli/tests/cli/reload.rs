@@ -1,0 +1,189 @@
+//! Later deliveries: differences, guards, sources and history.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Dir, counts};
+
+const CHANGES: [&str; 5] = ["added", "changed", "removed", "unchanged", "version"];
+
+fn numbers(count: u32) -> String {
+    (0..count).fold("number,LRN\n".into(), |rows, line| rows + &format!("202555{line:04},1\n"))
+}
+
+#[test]
+fn spelling_is_no_change_and_only_moves_checked_at() {
+    let dir = Dir::with_ported();
+    let before = dir.objects("get ported 2025550143").remove(0);
+    dir.write("again.csv", "lrn;Number\n\"3035550101\";+1 202 555 0144\n3035550100;12025550143\n");
+    assert_eq!(counts(&dir.summary("load ported again.csv"), CHANGES), [0, 0, 0, 2, 1]);
+    let after = dir.objects("get ported 2025550143").remove(0);
+    assert_eq!(after["changed_at"], before["changed_at"]);
+    assert!(after["checked_at"].as_str() > before["checked_at"].as_str());
+    dir.write("empty.csv", "number,LRN\n")
+        .run("load ported empty.csv")
+        .fails_with(&["empty", "--allow-shrink"]);
+    dir.write("part.csv", "number,LRN\n2025550144,1\n").ok("load ported part.csv --merge");
+    assert_eq!(dir.objects("get ported 2025550143")[0], after);
+}
+
+#[test]
+fn records_are_compared_by_meaning() {
+    let dir = Dir::new();
+    let deliver = |record: &str, options: &str| {
+        dir.write("a.jsonl", format!("{record}\n")).summary(&format!("load t a.jsonl {options}"))
+    };
+    deliver(
+        r#"{"id":"a","psi":1,"name":"Al","at":{"x":1,"y":2,"t":1},"prices":[1,1,2]}"#,
+        "--key id --match text --ignore psi,at.t",
+    );
+    let moved = r#"{"prices":[2,1,1],"at":{"y":2,"t":2,"x":1},"name":"Al","psi":2,"id":"a"}"#;
+    let summary = deliver(moved, "--dry-run");
+    assert!(
+        summary["changed"] == 1
+            && summary["suggestions"][0].as_str().unwrap().contains("--unordered prices")
+    );
+    assert_eq!(deliver(moved, "--unordered prices --fold-case name")["unchanged"], 1);
+    assert_eq!(deliver(&moved.replace("Al", "AL"), "")["unchanged"], 1);
+    for changed in [
+        moved.replace("2,1,1", "2,2,1"),
+        moved.replace(r#""y":2,"t":2,"x":1"#, r#""y":1,"x":2"#),
+        moved.replace(r#""name":"Al","#, ""),
+    ] {
+        assert_eq!(deliver(&changed, "--dry-run")["changed"], 1, "{changed}");
+    }
+    assert_eq!(
+        dir.objects("export t"),
+        [json!({ "key": "a", "name": "Al", "at": { "x": 1, "y": 2 }, "prices": [1, 1, 2] })]
+    );
+}
+
+#[test]
+fn a_delivery_that_looks_truncated_is_refused() {
+    let dir = Dir::new();
+    dir.write("feed/a", numbers(200))
+        .write("feed/b", "number,LRN\n3035550100,1\n")
+        .ok("load t feed --key number --region US");
+    dir.write("feed/a", numbers(170))
+        .run("load t feed")
+        .fails_with(&["30 of 201", "--allow-shrink"]);
+    dir.write("feed/a", numbers(199) + "20255\n").run("load t feed").fails_with(&["rejects"]);
+    dir.write("feed/a", numbers(200)).run("load t feed/a").fails_with(&["files"]);
+    assert_eq!(
+        counts(&dir.write("feed/a", numbers(190)).summary("load t feed"), CHANGES),
+        [0, 0, 10, 191, 2]
+    );
+    assert_eq!(dir.write("none", "").summary("load t none --allow-shrink")["keys"], 0);
+    dir.run("load t none").fails_with(&["--allow-shrink"]);
+}
+
+#[test]
+fn a_rejected_row_keeps_its_keys_record() {
+    let dir = Dir::new();
+    dir.write("a", "n,v,at\n+12025550143,1,2025-01-01\n+12025550144,1,2025-01-01\n")
+        .ok("load t a --key n --latest-by at");
+    let summary = dir
+        .write("a", "n,v,at\n+12025550143,2,soon\n+12025550144,2,2025-01-02\n")
+        .summary("load t a");
+    assert_eq!(counts(&summary, ["rejected", "removed", "changed", "keys"]), [1, 0, 1, 2]);
+    dir.write("late", "n,v,at\n+12025550144,0,2024-01-01\n").ok("load t late --merge");
+    assert_eq!(
+        dir.ok("export t"),
+        "key,v,at\n+12025550143,1,2025-01-01\n+12025550144,2,2025-01-02\n"
+    );
+}
+
+#[test]
+fn partial_deliveries_apply_in_order() {
+    let dir = Dir::new();
+    dir.write("a", numbers(4)).ok("load t a --key number --keep LRN --require LRN --region US");
+    dir.write("delta", "op,number,LRN\nD,2025550000,\nA,2025550000,5\nA,2025550001,6\nD,2025550001,\nA,2025550002,\nA,2025550009,7\nA,2025550009,8\n");
+    assert_eq!(counts(&dir.summary("load t delta --delete-when op=D"), CHANGES), [1, 1, 2, 0, 2]);
+    assert_eq!(
+        dir.write("gone", "2025550003\n2025550077\n").summary("load t gone --delete --key 1")["removed"],
+        1
+    );
+    assert_eq!(dir.ok("export t"), "key,LRN\n+12025550000,5\n+12025550009,8\n");
+    assert_eq!(counts(&dir.summary("load t a"), CHANGES), [3, 1, 1, 0, 4]);
+}
+
+#[test]
+fn sources_replace_only_their_own_rows() {
+    let dir = Dir::new();
+    dir.write("north", "n,v\n+12025550143,n\n+12025550144,n\n")
+        .write("south", "tn,v\n+12025550143,s\n");
+    let loads = [
+        "load t north --key n --source north --prefer north --every 1ms",
+        "load t south --key tn --source south --every 1h",
+    ];
+    let children = loads.map(|line| dir.command(line).stderr(Stdio::null()).spawn().unwrap());
+    assert!(children.into_iter().all(|mut child| child.wait().unwrap().success()));
+    dir.run("load t north").fails_with(&["--source", "north, south"]);
+    assert_eq!(
+        dir.ok("get t +12025550143 --all-sources"),
+        "query,key,source,v\n+12025550143,+12025550143,north,n\n+12025550143,+12025550143,south,s\n"
+    );
+    dir.ok("load t south --source south --prefer south");
+    assert_eq!(dir.ok("export t"), "key,v\n+12025550143,s\n+12025550144,n\n");
+    assert_eq!(
+        Vec::from_iter(dir.objects("tables").iter().map(|row| row["status"].clone())),
+        ["ok", "overdue"]
+    );
+}
+
+#[test]
+fn history_can_be_read_undone_and_erased() {
+    let dir = Dir::with_ported();
+    let first = dir.ok("export ported");
+    dir.write("b", "number,LRN\n2025550143,secret\n2025550145,5\n").ok("load ported b");
+    let brief = |since: u64| {
+        Vec::from_iter(
+            dir.objects(&format!("changes ported --since {since}"))
+                .iter()
+                .map(|it| json!([it["op"], it["key"], it["version"], it["before"], it["after"]])),
+        )
+    };
+    assert_eq!(
+        brief(1),
+        [
+            json!(["changed", "+12025550143", 2, { "LRN": "3035550100" }, { "LRN": "secret" }]),
+            json!(["removed", "+12025550144", 2, { "LRN": "3035550101" }, null]),
+            json!(["added", "+12025550145", 2, null, { "LRN": "5" }]),
+        ]
+    );
+    assert_eq!(dir.summary("rollback ported 1")["version"], 3);
+    assert_eq!(dir.ok("export ported"), first);
+    dir.ok("purge ported '(202) 555-0143'");
+    assert_eq!(
+        Vec::from_iter(dir.objects("history ported").iter().map(|it| it["action"].clone())),
+        ["load", "load", "rollback to 1", "purge"]
+    );
+    assert!(!dir.ok("changes ported --since 0").contains("0143"));
+    for file in fs::read_dir(dir.path("numdip-store/ported")).unwrap() {
+        assert!(
+            !String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap()).contains("secret")
+        );
+    }
+    dir.ok("load ported b --history 0s --history-versions 1");
+    dir.run("changes ported --since 1").fails_with(&["older than the history", "export"]);
+}
+
+#[test]
+fn changes_can_be_followed() {
+    let dir = Dir::with_ported();
+    let mut child = dir
+        .command("changes ported --since 1 --follow --format jsonl")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    dir.write("b", "number,LRN\n2025550145,5\n").ok("load ported b --merge");
+    let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(
+        line.unwrap().unwrap().starts_with(r#"{"op":"added","key":"+12025550145","version":2"#)
+    );
+}

@@ -1,0 +1,149 @@
+//! How fields are ordered: numbers by value, then times, then text, and empty ones last.
+
+use numdip_records::time::{Reading, TimeReader};
+use rust_decimal::Decimal;
+
+use crate::{Dates, Result};
+
+/// The value of up to 19 plain digits.
+#[inline(always)]
+pub(crate) fn small_integer(text: &[u8]) -> Option<u64> {
+    let digit =
+        |value: u64, byte: &u8| byte.is_ascii_digit().then(|| value * 10 + u64::from(byte - b'0'));
+    (1..=19).contains(&text.len()).then(|| text.iter().try_fold(0, digit))?
+}
+
+/// The exact value of a number such as `42`, `-0.0125` or `1e-5`, if it has at most 28 digits.
+#[inline(always)]
+pub fn decimal(text: &[u8]) -> Option<Decimal> {
+    let (mut digits, mut point) = (0_u64, None);
+    for (place, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' if place < 19 => digits = digits * 10 + u64::from(byte - b'0'),
+            b'.' if point.is_none() && place > 0 => point = Some(place + 1),
+            _ => return unusual_decimal(text),
+        }
+    }
+    let scale = point.map_or(0, |point| text.len() - point);
+    (!text.is_empty())
+        .then(|| Decimal::from_parts(digits as u32, (digits >> 32) as u32, 0, false, scale as u32))
+}
+
+fn unusual_decimal(text: &[u8]) -> Option<Decimal> {
+    let text = text.trim_ascii();
+    let text = str::from_utf8(text)
+        .ok()
+        .filter(|_| text.iter().all(|byte| b"0123456789+-.eE".contains(byte)))?;
+    if text.contains(['e', 'E']) {
+        Decimal::from_scientific(text)
+    } else {
+        Decimal::from_str_exact(text)
+    }
+    .ok()
+}
+
+/// Makes keys whose bytes sort as their fields do.
+#[derive(Clone, Copy)]
+pub struct Ordering<'a> {
+    /// How times are read.
+    pub times: &'a TimeReader,
+    /// Finds the order of day and month.
+    pub dates: Dates<'a>,
+}
+
+impl Ordering<'_> {
+    /// Appends the key of a field of `column`. No key is the start of another.
+    pub fn put(
+        &self,
+        out: &mut Vec<u8>,
+        column: usize,
+        text: &[u8],
+        descending: bool,
+    ) -> Result<()> {
+        let start = out.len();
+        if text.is_empty() {
+            out.push(u8::MAX);
+            return Ok(());
+        } else if let Some(number) = decimal(text) {
+            let unit = 10_i128.pow(number.scale());
+            let (whole, fraction) =
+                (number.mantissa().div_euclid(unit), number.mantissa().rem_euclid(unit));
+            // Both parts fit 97 bits, so the top three bytes of each say nothing.
+            out.push(1);
+            out.extend(&(whole + (1 << 100)).to_be_bytes()[3..]);
+            out.extend(
+                &(fraction * 10_i128.pow(Decimal::MAX_SCALE - number.scale())).to_be_bytes()[4..],
+            );
+        } else if let Ok(reading) = self.times.read(text) {
+            let order = matches!(reading, Reading::Ambiguous { .. })
+                .then(|| (self.dates)(column))
+                .transpose()?;
+            out.push(2);
+            out.extend((reading.resolve(order).unwrap_or_default() ^ i64::MIN).to_be_bytes());
+        } else {
+            out.push(3);
+            put_text(out, text);
+        }
+        if descending {
+            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
+        Ok(())
+    }
+}
+
+/// Appends text so that it sorts by its bytes, whatever follows it.
+pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8]) {
+    for piece in text.split_inclusive(|&byte| byte == 0) {
+        out.extend_from_slice(piece);
+        out.extend(piece.ends_with(&[0]).then_some(1));
+    }
+    out.extend([0, 0]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_sort_as_fields_do() {
+        let fields = [
+            "-10",
+            "-9.5",
+            "0",
+            "1e-5",
+            "0.10",
+            "9",
+            "10",
+            "31/12/2024",
+            "2025-01-01",
+            "a",
+            "a\0",
+            "ab",
+            "b",
+        ];
+        let ordering = Ordering { times: &TimeReader::default(), dates: &|_| unreachable!() };
+        for descending in [false, true] {
+            let key = |text: &str| {
+                let mut key = Vec::new();
+                ordering.put(&mut key, 0, text.as_bytes(), descending).unwrap();
+                key
+            };
+            for pair in fields.windows(2) {
+                assert_eq!(key(pair[0]) < key(pair[1]), !descending, "{pair:?}");
+                assert!(key(pair[0]) < key(""));
+            }
+        }
+    }
+
+    #[test]
+    fn only_numbers_are_decimals() {
+        assert_eq!(decimal(b" +0.10 "), Some(Decimal::new(1, 1)));
+        assert_eq!(
+            decimal(b"12345678901234567890.5").unwrap().to_string(),
+            "12345678901234567890.5"
+        );
+        for text in ["", ".", "-", "1.2.3", "1_000", "1,5", "0x10", "2025-01-01", "1e999", "e"] {
+            assert_eq!(decimal(text.as_bytes()), None, "{text}");
+        }
+    }
+}
