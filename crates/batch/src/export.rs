@@ -98,7 +98,7 @@ pub(crate) fn push_record(
             out.push(if out.len() == start { b'{' } else { b',' });
             push_json_string(out, &table.all_columns()[id]);
             out.push(b':');
-            push_json_cell(out, Cell { text: cell.text, json: cell.json })?;
+            push_json_cell(out, cell)?;
         }
     }
     out.extend_from_slice(if out.len() == start { b"{}" } else { b"}" });

@@ -9,9 +9,6 @@ use crate::error::Context;
 use crate::folder::{parent, sync_folder, temporary_beside};
 use crate::{Disk, PRIVATE_FILE};
 
-/// Less than this is cheaper to leave to the sync, which merges neighbouring writes.
-const WRITE_BACK_BYTES: u64 = 256 << 10;
-
 /// Replaces `path` with a private file that holds `bytes`, atomically and durably.
 pub fn write(disk: &Arc<dyn Disk>, path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = AtomicFile::create(disk, path, PRIVATE_FILE)?;
@@ -25,8 +22,6 @@ pub fn write(disk: &Arc<dyn Disk>, path: &Path, bytes: &[u8]) -> io::Result<()> 
 pub struct AtomicFile {
     file: File,
     length: u64,
-    /// How many bytes the kernel has been asked to start writing.
-    written_back: u64,
     name: StagedFile,
 }
 
@@ -37,7 +32,7 @@ impl AtomicFile {
         let file = disk.create(&temporary, mode).doing("create", path)?;
         let name =
             StagedFile { disk: Arc::clone(disk), temporary: Some(temporary), path: path.into() };
-        Ok(Self { file, length: 0, written_back: 0, name })
+        Ok(Self { file, length: 0, name })
     }
 
     /// The open file, to read back or to set its owner and mode.
@@ -48,18 +43,6 @@ impl AtomicFile {
     /// How many bytes have been written.
     pub fn written(&self) -> u64 {
         self.length
-    }
-
-    /// Asks the kernel to start writing what is new, and to forget what has reached the disk,
-    /// without waiting. The sync then has little left to do, and an output that nobody is about to
-    /// read does not push the input out of the page cache.
-    pub fn start_write_back(&mut self) {
-        if self.length - self.written_back >= WRITE_BACK_BYTES {
-            self.written_back = self.length;
-            // Only a hint: the sync reports any failure to write.
-            #[cfg(target_os = "linux")]
-            let _ = rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed);
-        }
     }
 
     pub(crate) fn into_parts(self) -> (File, StagedFile) {

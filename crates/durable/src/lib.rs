@@ -18,6 +18,7 @@
 mod append;
 mod atomic;
 mod batch;
+mod direct;
 mod disk;
 mod error;
 mod folder;
@@ -27,6 +28,7 @@ pub mod testing;
 pub use append::AppendFile;
 pub use atomic::{AtomicFile, StagedFile, write};
 pub use batch::Batch;
+pub use direct::DirectFile;
 pub use disk::{Disk, real};
 pub use folder::{
     clear_temporaries, is_temporary, make_folders, parent, private_folder, remove, sync_folder,

@@ -60,11 +60,12 @@ impl Records for BatchRecords<'_> {
         verdicts: &mut Vec<Verdict>,
     ) -> Result<()> {
         let (batch, mut judge) = (self.batch, term.judge(scratch, verdicts, self.dates));
-        let rows = rows.iter().map(|&row| batch.row(row as usize));
-        match term.column.map(|column| batch.requested()[self.first + column]) {
-            Some(Some(column)) => rows.for_each(|row| judge.push(row.cell(column))),
-            Some(None) => rows.for_each(|_| judge.push(None)),
-            None => rows.for_each(|row| judge.push_any(row.cells().map(|(_, cell)| cell))),
+        let rows = rows.iter().map(|&row| row as usize);
+        match term.column.map(|column| batch.column(batch.requested()[self.first + column])) {
+            Some(column) => rows.for_each(|row| judge.push(column.cell(row))),
+            None => {
+                rows.for_each(|row| judge.push_any(batch.row(row).cells().map(|(_, cell)| cell)))
+            }
         }
         judge.finish()
     }

@@ -28,8 +28,8 @@ pub(crate) struct Plan {
     pub(crate) columns_id: u64,
     /// Later batches with these columns have nothing to add to what is known.
     pub(crate) is_settled: bool,
-    /// The batch's column, the delivery's number for it and its rule, in the order of the numbers.
-    pub(crate) stored: Vec<(usize, usize, Rule)>,
+    /// For each of the batch's columns that is stored, the delivery's number for it and its rule.
+    pub(crate) stored: Vec<Option<(usize, Rule)>>,
 }
 
 /// Where in the request the columns that have a part to play are.
@@ -81,12 +81,10 @@ impl Registry {
                 !batch.is_nested(column) || batch.rows().any(|row| row.cell(column).is_some())
             });
         }
-        let stored = columns
-            .into_iter()
-            .zip(ids)
-            .map(|(column, id)| (column, id, Rule::new(feed, &numbered[id])));
-        let mut stored: Vec<_> = stored.collect();
-        stored.sort_by_key(|&(_, id, _)| id);
+        let mut stored = vec![None; names.len()];
+        for (column, id) in columns.into_iter().zip(ids) {
+            stored[column] = Some((id, Rule::new(feed, &numbered[id])));
+        }
         let is_settled =
             answered.iter().zip(requested).all(|(&answered, column)| answered || column.is_none());
         Ok(Plan { columns_id: batch.columns_id(), is_settled, stored })

@@ -2,9 +2,9 @@
 //!
 //! Rows are compared byte for byte. Where a value has other spellings, as nested JSON and
 //! `--fold-case` text do, rows that differ are then compared by a 128-bit digest of their meaning.
-//! Rows with nested JSON also store 64 bits of it, which spares decoding the ones that are unchanged.
+//! Rows with nested JSON also store a 64-bit fingerprint, which spares decoding the ones that are unchanged.
 
-use numdip_records::{JsonRules, json_fingerprint, same_name};
+use numdip_records::{JsonRules, json_fingerprint, json_items_fingerprint, same_name};
 use numdip_table::{Cell, Result, Row};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128_with_seed};
 
@@ -16,6 +16,8 @@ pub(crate) struct Rule {
     json: JsonRules,
     seed: u64,
     unordered: bool,
+    /// The value itself is an unordered array.
+    is_a_set: bool,
     fold_case: bool,
     /// Something inside its values is ignored.
     strips: bool,
@@ -52,6 +54,7 @@ impl Rule {
             json,
             seed: xxh3_64_with_seed(column.trim().to_lowercase().as_bytes(), rules),
             unordered: !unordered.is_empty(),
+            is_a_set: unordered.iter().any(String::is_empty),
             fold_case: fold_case.iter().any(String::is_empty),
             strips: !ignore.is_empty(),
         }
@@ -87,6 +90,43 @@ impl Rule {
         } else {
             xxh3_128_with_seed(cell.text, self.seed ^ u64::from(cell.json))
         }
+    }
+}
+
+/// A row's fingerprint, in the making: a hash of its cells as they are encoded. It is quicker than a
+/// digest, and sees through nothing but the order of an array that is declared unordered.
+#[derive(Default)]
+pub(crate) struct Fingerprint {
+    hash: u64,
+    /// How many of the encoded bytes it accounts for.
+    done: usize,
+}
+
+impl Fingerprint {
+    /// Notes a cell, which was encoded after `before` and up to `end`.
+    #[inline(always)]
+    pub(crate) fn add(
+        &mut self,
+        rule: &Rule,
+        id: usize,
+        cell: Cell<'_>,
+        before: &[u8],
+        end: usize,
+    ) {
+        // The encoding has only the column's number, which another delivery may give another name.
+        self.hash =
+            (self.hash ^ rule.seed ^ id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(31);
+        if let Some(items) = rule.is_a_set.then(|| json_items_fingerprint(cell.text)).flatten() {
+            self.hash = xxh3_64_with_seed(&before[self.done..], self.hash ^ u64::from(cell.json))
+                .wrapping_add(items);
+            self.done = end;
+        }
+    }
+
+    /// The fingerprint of all the `encoded` cells, which is never zero.
+    #[inline(always)]
+    pub(crate) fn finish(self, encoded: &[u8]) -> u64 {
+        xxh3_64_with_seed(&encoded[self.done..], self.hash).max(1)
     }
 }
 
@@ -129,7 +169,7 @@ impl Comparer {
 
     #[inline]
     pub(crate) fn are_same(&self, a: &Delivered, b: &Delivered) -> bool {
-        a.cells == b.cells || self.has_other_spellings(a) && self.digest(a) == self.digest(b)
+        a.cells == b.cells || self.digest(a) == self.digest(b)
     }
 
     #[inline(always)]

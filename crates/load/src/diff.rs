@@ -62,7 +62,7 @@ impl Differ<'_> {
             (Part::default(), Vec::new(), Countries::default());
         let items = self.sorted.gather(span, &mut buffer)?;
         let files = source.into_iter().flat_map(|source| source.files()).filter(|_| self.walks());
-        let mut stored = Merge::new(files, span.first.key())?;
+        let mut stored = Merge::new(files, span)?;
         let (mut rows, mut pieces, mut at) = (Vec::new(), Vec::new(), 0);
         loop {
             let key = items.get(at).map(|item| item.key(matching));
@@ -127,6 +127,18 @@ impl Differ<'_> {
                 part.summary.counts.added += 1;
                 true
             }
+            (Some(old), [row @ Row { action: Action::Put, effective: None, .. }])
+                if old.run().len() == 1
+                    && self.settler.comparer.is_stored(
+                        row,
+                        numdip_table::Row { group: old.group, index: old.run().start },
+                        &mut part.scratch,
+                    )? =>
+            {
+                pieces.push(Piece::Stored(old.run()));
+                part.summary.unchanged += 1;
+                false
+            }
             _ => self.compare(old, rows, was_rejected || !self.is_complete, pieces, part)?,
         };
         if self.sorted.matching == Match::Range && !pieces.is_empty() {
@@ -136,13 +148,15 @@ impl Differ<'_> {
         if is_changed {
             part.growth += i64::from(!pieces.is_empty()) - i64::from(old.is_some());
             let out = self.recorder.record(&mut part.changes, key, old, !pieces.is_empty())?;
-            pieces.iter().try_for_each(|piece| self.write(piece, old, rows, out))?;
+            for piece in &*pieces {
+                self.write(piece, old, rows, out)?;
+            }
         }
         Ok(())
     }
 
     /// Goes through the stored and the delivered dates together, and says whether any changed.
-    #[inline(always)]
+    #[inline(never)]
     fn compare(
         &self,
         old: Option<Entry<'_>>,
@@ -272,9 +286,9 @@ impl Differ<'_> {
                         effective,
                         fingerprint: row.fingerprint,
                     });
-                    row.cells().for_each(|(column, cell)| {
-                        out.cell(self.settler.comparer.ids[column], cell)
-                    });
+                    for (column, cell) in row.cells() {
+                        out.cell(self.settler.comparer.ids[column], cell);
+                    }
                 }
             }
         }

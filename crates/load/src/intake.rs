@@ -8,10 +8,10 @@ use numdip_filter::{BatchRecords, Filter, Selection};
 use numdip_records::time::{DateOrder, NoTime, OrderTally, TimeReader};
 use numdip_records::{Batch, Input, Request, read_all};
 use numdip_store::Reject;
-use numdip_table::Cell;
 use rayon::prelude::*;
 
 use crate::columns::{Columns, Plan, Registry, Roles};
+use crate::compare::Fingerprint;
 use crate::key::{Doubts, Keying, Keys, reason};
 use crate::rejects::{self, Rejects};
 use crate::row::{self, Action, Moment, Origin, Row};
@@ -370,14 +370,13 @@ fn put_cells(
     out: &mut Vec<u8>,
     scratch: &mut Vec<u8>,
 ) -> u64 {
-    let cells = plan.stored.iter().filter_map(|(column, id, rule)| {
-        record.cell(*column).map(|cell| (*id, rule, Cell { text: cell.text, json: cell.json }))
-    });
-    let mut is_nested = false;
-    for (id, rule, cell) in cells.clone() {
+    let (mut is_nested, mut fingerprint) = (false, Fingerprint::default());
+    for (column, cell) in record.cells() {
+        let Some(Some((id, rule))) = plan.stored.get(column) else { continue };
+        let (cell, start) = (rule.strip(cell, scratch), out.len());
         is_nested |= rule.is_nested(cell);
-        row::put_cell(out, id, rule.strip(cell, scratch));
+        row::put_cell(out, *id, cell);
+        fingerprint.add(rule, *id, cell, &out[..start], out.len());
     }
-    let digest = || cells.fold(0_u128, |sum, (_, rule, cell)| sum.wrapping_add(rule.digest(cell)));
-    if is_nested { (digest() as u64).max(1) } else { 0 }
+    if is_nested { fingerprint.finish(out) } else { 0 }
 }

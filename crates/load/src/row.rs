@@ -99,14 +99,16 @@ pub(crate) struct Row<'a> {
     pub(crate) effective: Option<Moment>,
     pub(crate) rank: Option<Moment>,
     pub(crate) fingerprint: u64,
-    /// As [`put_cell`] wrote them, in the order of their columns.
+    /// As [`put_cell`] wrote them, in the order of their file.
     pub(crate) cells: &'a [u8],
 }
 
 #[inline(always)]
 pub(crate) fn put_cell(out: &mut Vec<u8>, column: usize, cell: Cell<'_>) {
-    put_varint(out, column as u64 * 2 + u64::from(cell.json));
-    put_varint(out, cell.text.len() as u64);
+    match [column * 2 + usize::from(cell.json), cell.text.len()] {
+        [tag @ 0..0x80, len @ 0..0x80] => out.extend_from_slice(&[tag as u8, len as u8]),
+        large => large.into_iter().for_each(|number| put_varint(out, number as u64)),
+    }
     out.extend_from_slice(cell.text);
 }
 
@@ -156,7 +158,9 @@ impl<'a> Row<'a> {
         out.push(self.action as u8 | moments | flag(self.fingerprint != 0, FINGERPRINT));
         put_varint(out, self.origin.batch.into());
         put_varint(out, self.origin.line.into());
-        self.effective.into_iter().chain(self.rank).for_each(|moment| moment.put(out));
+        if moments != 0 {
+            self.effective.into_iter().chain(self.rank).for_each(|moment| moment.put(out));
+        }
         if self.fingerprint != 0 {
             out.extend(self.fingerprint.to_le_bytes());
         }

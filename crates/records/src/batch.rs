@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Range};
 
 use crate::rows::{Entry, Rows, Slot};
-use crate::{Error, Shape};
+use crate::{Cell, Error, Shape};
 
 /// The data rows of one chunk. Blank rows, comments, banners and records of other types are
 /// counted in [`passed`](Self::passed), and are otherwise just bytes between rows.
@@ -27,13 +27,15 @@ pub struct Row<'a> {
     entry: &'a Entry,
 }
 
-/// One value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cell<'a> {
-    /// The text, with quotes and escapes undone.
-    pub text: &'a [u8],
-    /// The text is a JSON value other than a string.
-    pub json: bool,
+/// One column of a [`Batch`].
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    batch: Batch<'a>,
+    entries: &'a [Entry],
+    slots: &'a [Slot],
+    column: u16,
+    /// Where its cell is among the first row's, and so probably among every row's.
+    place: u32,
 }
 
 /// Where a field is in its chunk.
@@ -167,10 +169,48 @@ impl<'a> Batch<'a> {
         self.rows.entries.iter().map(move |entry| batch.view(entry))
     }
 
+    /// One column, for reading it in many rows. `None` gives one that no row has.
+    #[inline]
+    pub fn column(&self, column: Option<usize>) -> Column<'a> {
+        let (first, column) = (self.rows().next(), column.map_or(u16::MAX, |column| column as u16));
+        let place = first.and_then(|row| row.slots.iter().position(|slot| slot.column == column));
+        let Rows { entries, slots, .. } = self.rows;
+        Column { batch: *self, entries, slots, column, place: place.unwrap_or(0) as u32 }
+    }
+
     #[inline]
     fn view(&self, entry: &'a Entry) -> Row<'a> {
         let slots = &self.rows.slots[entry.first_slot as usize..entry.end_slot as usize];
         Row { bytes: self.bytes, copies: &self.rows.copies, slots, entry }
+    }
+}
+
+impl<'a> Column<'a> {
+    /// Where the text of a row's cell is in the chunk, if it stands there as it is, as plain text,
+    /// and in its usual place among the row's cells.
+    #[inline(always)]
+    pub fn usual_range(&self, row: usize) -> Option<Range<usize>> {
+        let entry = &self.entries[row];
+        let slot = self
+            .slots
+            .get(..entry.end_slot as usize)?
+            .get((entry.first_slot + self.place) as usize)?;
+        (slot.column == self.column && slot.flags & !Slot::QUOTED == 0)
+            .then_some(slot.start as usize..slot.end as usize)
+    }
+
+    /// A row's cell, if it has one.
+    #[inline(always)]
+    pub fn cell(&self, row: usize) -> Option<Cell<'a>> {
+        match self.usual_range(row) {
+            Some(range) => Some(Cell::plain(&self.batch.bytes[range])),
+            None => self.unusual_cell(row),
+        }
+    }
+
+    #[inline(never)]
+    fn unusual_cell(&self, row: usize) -> Option<Cell<'a>> {
+        self.batch.row(row).cell(self.column.into())
     }
 }
 
@@ -258,19 +298,5 @@ impl<'a> Row<'a> {
     #[inline]
     fn read(&self, slot: &Slot) -> Cell<'a> {
         Cell { text: slot.text(self.bytes, self.copies), json: slot.flags & Slot::JSON != 0 }
-    }
-}
-
-impl<'a> Cell<'a> {
-    /// A cell of plain text.
-    #[inline]
-    pub fn plain(text: &'a [u8]) -> Self {
-        Self { text, json: false }
-    }
-
-    /// Whether the cell holds nothing: no text, or JSON's `null`.
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.text.is_empty() || (self.json && self.text == b"null")
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{MAX_COLUMNS, Options, Problem, Request};
+use crate::{MAX_COLUMNS, Options, Problem, Request, same_name};
 
 /// Column names. Cloning is cheap, so each chunk starts from its file's and may add its own.
 #[derive(Clone, Default)]
@@ -24,26 +24,11 @@ struct Inner {
     id: u64,
 }
 
-/// Whether a reference names a column, case and outer spaces aside.
-pub fn same_name(reference: &str, name: &str) -> bool {
-    let (reference, name) = (reference.trim(), name.trim());
-    if reference.is_ascii() && name.is_ascii() {
-        return reference.eq_ignore_ascii_case(name);
-    }
-    reference.chars().flat_map(char::to_lowercase).eq(name.chars().flat_map(char::to_lowercase))
-}
-
 /// The 0-based index that a reference such as `3` stands for.
 pub(crate) fn position(reference: &str) -> Option<usize> {
     let digits = reference.trim();
     let number: usize = digits.parse().ok().filter(|_| !digits.starts_with('+'))?;
     (1..=MAX_COLUMNS).contains(&number).then(|| number - 1)
-}
-
-/// The first of `names` that is exactly `reference`, or else the first that is the same name.
-pub fn find_name(reference: &str, names: &[String]) -> Option<usize> {
-    let exact = names.iter().position(|name| name == reference);
-    exact.or_else(|| names.iter().position(|name| same_name(reference, name)))
 }
 
 impl Columns {

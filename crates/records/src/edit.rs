@@ -31,6 +31,18 @@ impl<'a> Splice<'a> {
         self.out
     }
 
+    /// Puts `value` in place of the text in `range`, if they differ, and says whether they did. The
+    /// file's editor must [take it as it is](Editor::takes_as_it_is).
+    #[inline(always)]
+    pub fn set(&mut self, range: Range<usize>, value: &[u8]) -> bool {
+        let differs = range.len() != value.len()
+            || !crate::simd::starts_with(&self.source[range.start..], value);
+        if differs {
+            self.replace(range).extend_from_slice(value);
+        }
+        differs
+    }
+
     /// Copies the rest.
     pub fn finish(mut self) {
         self.replace(self.source.len()..self.source.len());
@@ -128,6 +140,12 @@ impl Editor {
         }
         splice.finish();
         Ok(())
+    }
+
+    /// Whether any part of `values` can stand in a field, quoted or not, just as it is.
+    pub fn takes_as_it_is(&self, values: &[u8]) -> bool {
+        matches!(&self.syntax, Syntax::Delimited { dialect, .. } if is_plain(dialect, values))
+            && (self.encoding.is_none() || values.is_ascii())
     }
 
     /// Makes some edits to one row. It may reorder them.
@@ -269,14 +287,20 @@ fn push_delimited(
     value: &[u8],
     quoted: bool,
 ) -> Result<(), Problem> {
-    let is_plain = |byte: u8| (byte > b'#') & (byte != dialect.delimiter) & (byte != b'\\');
-    if !value.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
+    if !is_plain(dialect, value) {
         return push_special(out, dialect, value, quoted);
     }
     out.extend(quoted.then_some(b'"'));
     out.extend_from_slice(value);
     out.extend(quoted.then_some(b'"'));
     Ok(())
+}
+
+#[inline(always)]
+fn is_plain(dialect: &Dialect, value: &[u8]) -> bool {
+    let is_plain =
+        |byte: u8| ((byte > b'#') | (byte == b' ')) & (byte != dialect.delimiter) & (byte != b'\\');
+    value.iter().fold(true, |plain, &byte| plain & is_plain(byte))
 }
 
 fn push_special(

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use serde::Deserialize;
 
-use crate::columns::same_name;
+use crate::same_name;
 use crate::{Align, Error, Escape, MAX_COLUMNS, MAX_RECORD_BYTES, Padding, Problem};
 
 const BUILT_IN: [(&str, &str); 8] = [

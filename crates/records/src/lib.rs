@@ -54,9 +54,8 @@ pub mod time;
 mod unpack;
 pub mod write;
 
-pub use batch::{Batch, Cell, Fault, Passed, Row, Span};
+pub use batch::{Batch, Column, Fault, Passed, Row, Span};
 pub use chunk::Chunk;
-pub use columns::{find_name, same_name};
 pub use delimited::{Dialect, Escape};
 pub use driver::Job;
 pub use edit::{Edit, Editor, Splice};
@@ -65,9 +64,12 @@ pub use format::{Compression, InputFormat};
 pub use input::{Input, find};
 pub use layout::built_in_layouts;
 pub use limits::{MAX_COLUMNS, MAX_DEPTH, MAX_RECORD_BYTES};
+pub use numdip_field::{Cell, find_name, same_name};
 pub use options::{KeyTest, Options, Request};
 pub use pack::{Packer, Piece, checksum};
 pub use reader::{Reader, read_all};
 pub use shape::{Align, Framing, Padding, Shape};
 pub use source::Source;
-pub use structured::{JsonRules, json_any_item, json_field, json_fingerprint};
+pub use structured::{
+    JsonRules, json_any_item, json_field, json_fingerprint, json_items_fingerprint,
+};

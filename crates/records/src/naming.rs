@@ -2,8 +2,9 @@
 //!
 //! A reference is a column's name, or else an alias in the layout, or else a position.
 
-use crate::columns::{Columns, find_name, position, same_name};
+use crate::columns::{Columns, position};
 use crate::{Problem, Reader};
+use crate::{find_name, same_name};
 
 /// What is known of a table's columns before `--map`.
 #[derive(Default)]

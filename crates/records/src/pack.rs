@@ -5,7 +5,8 @@
 
 use std::io::{self, Read, Write};
 
-use flate2::{Compress, Crc, FlushCompress};
+use crc32fast::Hasher;
+use flate2::{Compress, FlushCompress};
 
 use crate::Compression;
 
@@ -21,12 +22,14 @@ pub struct Piece {
     /// The content, until it is [packed](Self::pack).
     pub bytes: Vec<u8>,
     spare: Vec<u8>,
-    content: Crc,
+    content_bytes: u32,
+    content: Hasher,
 }
 
 impl Piece {
     /// Does what can be done on any thread to make the piece ready for a [`Packer`].
     pub fn pack(&mut self, compression: Option<Compression>) -> io::Result<()> {
+        self.content_bytes = self.bytes.len() as u32;
         self.content.reset();
         self.content.update(&self.bytes);
         if compression == Some(Compression::Gzip) {
@@ -50,15 +53,22 @@ pub struct Packer<W> {
     out: W,
     compression: Option<Compression>,
     zstd: Option<zstd::Encoder<'static, Vec<u8>>>,
-    content: Crc,
-    packed: Crc,
+    content: Hasher,
+    content_bytes: u32,
+    packed: Hasher,
 }
 
 impl<W: Write> Packer<W> {
     /// Starts a file that is plain, gzip or zstd.
     pub fn new(out: W, compression: Option<Compression>) -> io::Result<Self> {
-        let mut packer =
-            Self { out, compression, zstd: None, content: Crc::new(), packed: Crc::new() };
+        let mut packer = Self {
+            out,
+            compression,
+            zstd: None,
+            content: Hasher::new(),
+            content_bytes: 0,
+            packed: Hasher::new(),
+        };
         match compression {
             None => {}
             Some(Compression::Gzip) => packer.put(&GZIP_HEADER)?,
@@ -77,6 +87,7 @@ impl<W: Write> Packer<W> {
     /// Writes the next piece, which was packed for this file's compression.
     pub fn write(&mut self, piece: &Piece) -> io::Result<()> {
         self.content.combine(&piece.content);
+        self.content_bytes = self.content_bytes.wrapping_add(piece.content_bytes);
         let Some(zstd) = &mut self.zstd else { return self.put(&piece.bytes) };
         zstd.write_all(&piece.bytes)?;
         let packed = std::mem::take(zstd.get_mut());
@@ -88,11 +99,15 @@ impl<W: Write> Packer<W> {
         if let Some(zstd) = self.zstd.take() {
             self.put(&zstd.finish()?)?;
         } else if self.compression.is_some() {
-            let [sum, length] = [self.content.sum(), self.content.amount()].map(u32::to_le_bytes);
+            let [sum, length] =
+                [self.content.clone().finalize(), self.content_bytes].map(u32::to_le_bytes);
             self.put(&[&LAST_BLOCK[..], &sum, &length].concat())?;
         }
         self.out.flush()?;
-        Ok((self.out, if self.compression.is_some() { self.packed } else { self.content }.sum()))
+        Ok((
+            self.out,
+            if self.compression.is_some() { self.packed } else { self.content }.finalize(),
+        ))
     }
 
     fn put(&mut self, bytes: &[u8]) -> io::Result<()> {

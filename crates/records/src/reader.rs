@@ -9,7 +9,7 @@ use crate::layout::Layout;
 use crate::{Batch, Chunk, Error, Input, Job, Options, Problem, Request, Source, driver};
 
 /// Small enough that a chunk, its index and its output share a core's second-level cache.
-const CHUNK_BYTES: usize = 256 << 10;
+const CHUNK_BYTES: usize = 128 << 10;
 
 /// Reads inputs under one set of options, for one request.
 pub struct Reader {

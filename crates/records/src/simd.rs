@@ -66,6 +66,7 @@ pub(crate) fn run_each<K: Kernel>(kernel: impl Fn() -> K) -> Vec<K::Output> {
 /// Whether `bytes` begin with `start`. For a name of a few bytes, it beats a call to compare them.
 #[inline(always)]
 pub(crate) fn starts_with(bytes: &[u8], start: &[u8]) -> bool {
+    #[inline(always)]
     fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
     }
@@ -88,6 +89,26 @@ pub(crate) fn first_of(byte: u8, bytes: &[u8]) -> usize {
         0 => memchr::memchr(byte, bytes).unwrap_or(bytes.len()),
         _ => near.trailing_zeros() as usize / 8,
     }
+}
+
+/// A bit for each quote, backslash and control character in a short stretch of JSON.
+#[inline(always)]
+pub(crate) fn string_breaks(window: &[u8; 16]) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: x86-64 always has SSE2, and the unaligned load is exactly the window.
+    return unsafe {
+        use std::arch::x86_64::*;
+        let bytes = _mm_loadu_si128(window.as_ptr().cast());
+        let [quotes, backslashes] =
+            [b'"', b'\\'].map(|byte| _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8)));
+        let controls = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(0x1f)), bytes);
+        _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(quotes, backslashes), controls)) as u32
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    window
+        .iter()
+        .rev()
+        .fold(0, |bits, byte| bits << 1 | u32::from(matches!(byte, b'"' | b'\\' | 0..b' ')))
 }
 
 /// Ordinary arithmetic, eight bytes at a time.

@@ -3,7 +3,7 @@
 pub(crate) mod json;
 pub(crate) mod xml;
 
-pub use json::{JsonRules, json_any_item, json_field, json_fingerprint};
+pub use json::{JsonRules, json_any_item, json_field, json_fingerprint, json_items_fingerprint};
 
 use crate::columns::Columns;
 use crate::rows::Rows;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numdip_table::{Entry, File, Key};
 
 use crate::history::StepRecord;
-use crate::{Error, Merge, Table, Version};
+use crate::{Error, Merge, Span, Table, Version};
 
 /// One key's change in one version. At least one side has rows, unless the key was purged.
 #[derive(Clone, Copy)]
@@ -50,8 +50,8 @@ impl Table {
             }
             let files =
                 self.step_files(step, steps.clone().skip(done + 1).map(|(_, step)| step))?;
-            let mut merge =
-                Merge::new(files.after.iter().map(|it| &**it), Key::FIRST).map_err(Error::from)?;
+            let mut merge = Merge::new(files.after.iter().map(|it| &**it), &Span::default())
+                .map_err(Error::from)?;
             while let Some(key) = merge.key() {
                 let (before, after) = files.answers(key, merge.live()).map_err(Error::from)?;
                 if is_purge || before.or(after).is_some() {
@@ -59,6 +59,29 @@ impl Table {
                 }
                 merge.advance().map_err(Error::from)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Offers `visit` each key whose answer may have changed after version `since`, once and in order,
+    /// with its rows in this version.
+    pub fn touched_since<E: From<Error>>(
+        &self,
+        since: u64,
+        mut visit: impl FnMut(Key<'_>, Option<Entry<'_>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let history = self.history(since)?;
+        let (steps, mut files) = (history.iter().flat_map(|version| &version.steps), Vec::new());
+        for (done, step) in steps.clone().enumerate() {
+            files.extend(self.step_files(step, steps.clone().skip(done + 1))?.after);
+        }
+        let mut merge =
+            Merge::new(files.iter().map(|file| &**file), &Span::default()).map_err(Error::from)?;
+        while let Some(key) = merge.key() {
+            let found =
+                self.sources().iter().find_map(|source| source.find(key).transpose()).transpose();
+            visit(key, found.map_err(Error::from)?)?;
+            merge.advance().map_err(Error::from)?;
         }
         Ok(())
     }

@@ -173,7 +173,7 @@ impl Table {
 
     /// The number of the column with this name.
     pub fn column_id(&self, name: &str) -> Option<usize> {
-        find_name(self.columns(), name).map(|place| self.column_ids()[place])
+        find_name(name, self.columns()).map(|place| self.column_ids()[place])
     }
 
     /// The name of every column that any version has had, by number.

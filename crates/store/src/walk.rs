@@ -102,7 +102,7 @@ impl Table {
     pub fn walk(&self, span: &Span) -> Result<Walk<'_>> {
         let files_of = |(place, source): (_, &Source)| vec![place; source.files.len()];
         let source_of_file = self.sources().iter().enumerate().flat_map(files_of).collect();
-        let merge = Merge::new(self.files(), span.first.key())?;
+        let merge = Merge::new(self.files(), span)?;
         let mut walk = Walk { merge, source_of_file, span: span.clone() };
         walk.skip_deleted()?;
         Ok(walk)

@@ -18,8 +18,12 @@ pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
 }
 
 /// Takes what [`put_varint`] wrote from the front of `bytes`.
-#[inline]
+#[inline(always)]
 pub fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
+    if let &[byte @ 0..0x80, ref rest @ ..] = *bytes {
+        *bytes = rest;
+        return Some(byte.into());
+    }
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.split_off_first()?;

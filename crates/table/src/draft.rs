@@ -92,7 +92,7 @@ impl Rows {
     }
 
     /// Gives the last row a cell, in a column in which it has none yet.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&mut self, column: usize, cell: Cell<'_>) {
         let row = self.open.marks.len() as u32 - 1;
         self.open.column(column).push(row, cell);

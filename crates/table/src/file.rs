@@ -1,12 +1,13 @@
 //! Opens a file's footer, and through it the groups.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use rayon::prelude::*;
 
 use crate::bytes::word_at;
 use crate::column::Codebook;
+use crate::guide::Guide;
 use crate::packed::partition_point;
 use crate::section::{Lazy, Section, Unread};
 use crate::{Cursor, Error, Group, Key, Match, Result, Texts};
@@ -26,6 +27,7 @@ pub struct File {
     fence_tails: Texts,
     directory: Bytes,
     groups: Box<[Lazy<Group>]>,
+    guide: OnceLock<Guide>,
 }
 
 /// What groups need from their file.
@@ -68,6 +70,7 @@ impl File {
             keys,
             checksum: footer.checksum,
             groups: directory.chunks(GROUP_BYTES).map(|_| Lazy::default()).collect(),
+            guide: OnceLock::new(),
             fence_heads,
             fence_tails,
             directory,
@@ -118,8 +121,22 @@ impl File {
 
     /// The first group whose last key's head is `head` or more.
     #[inline(always)]
-    pub(crate) fn group_for_head(&self, head: u64) -> usize {
-        self.fence_heads.as_chunks().0.partition_point(|last| u64::from_le_bytes(*last) < head)
+    pub(crate) fn group_for_head(&self, guide: Option<&Guide>, head: u64) -> usize {
+        let lasts = self.fence_heads.as_chunks().0;
+        let among = guide.map_or(0..lasts.len(), |guide| guide.groups_for(head));
+        partition_point(among, |group| u64::from_le_bytes(lasts[group]) < head)
+    }
+
+    /// The guide to the groups, unless so few `queries` would not repay making it.
+    #[inline]
+    pub(crate) fn guide(&self, queries: usize) -> Option<&Guide> {
+        let lasts =
+            || Vec::from_iter((0..self.group_count()).map(|group| self.last_key(group).head));
+        if queries > 16 {
+            Some(self.guide.get_or_init(|| Guide::new(&lasts())))
+        } else {
+            self.guide.get()
+        }
     }
 
     /// How many keys come before a group.
@@ -128,9 +145,9 @@ impl File {
         word_at(&self.directory, group * GROUP_BYTES)
     }
 
-    /// Walks the keys in order, from `first` on.
-    pub fn cursor(&self, first: Key<'_>) -> Result<Cursor<'_>> {
-        Cursor::new(self, first)
+    /// Walks the keys in order, from `first` on. It may stop anywhere from `end` on.
+    pub fn cursor(&self, first: Key<'_>, end: Option<Key<'_>>) -> Result<Cursor<'_>> {
+        Cursor::new(self, first, end)
     }
 
     /// Verifies every byte, on all threads.

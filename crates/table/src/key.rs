@@ -62,7 +62,7 @@ pub struct Key<'a> {
 }
 
 impl Ord for Key<'_> {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         self.head.cmp(&other.head).then_with(|| match (self.tail, other.tail) {
             // Numbers have no tail, and should not pay for a call to compare none.
@@ -73,14 +73,14 @@ impl Ord for Key<'_> {
 }
 
 impl PartialOrd for Key<'_> {
-    #[inline]
+    #[inline(always)]
     fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
         Some(self.cmp(other))
     }
 }
 
 impl PartialEq for Key<'_> {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
@@ -104,7 +104,7 @@ impl<'a> Key<'a> {
     }
 
     /// The key of a text id.
-    #[inline]
+    #[inline(always)]
     pub fn text(text: &'a [u8]) -> Self {
         let head = text.first_chunk().copied().unwrap_or_else(|| {
             let mut head = [0; 8];
@@ -141,7 +141,7 @@ impl<'a> Key<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefix_scale(self) -> u64 {
         10u64.pow(MAX_DIGITS - (self.head % 16) as u32)
     }
@@ -222,7 +222,7 @@ impl KeyList {
     }
 
     /// The key at `index`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Key<'_> {
         let tail = if self.tails.is_empty() { &[] } else { self.tails.get(index) };
         Key { head: self.heads[index], tail }

@@ -1,5 +1,6 @@
 //! Finds keys in one file: one key, a batch of numbers, or the intervals around a number.
 
+use crate::guide::Guide;
 use crate::index::{Block, Index};
 use crate::packed::partition_point;
 use crate::vector::at_full_width;
@@ -55,22 +56,29 @@ impl File {
         mut found: impl FnMut(u32, Entry<'a>),
     ) -> Result<()> {
         let Some(&(_, first)) = numbers.first() else { return Ok(()) };
-        let Some(last_group) = self.group_count().checked_sub(1) else { return Ok(()) };
+        if self.group_count() == 0 {
+            return Ok(());
+        }
         at_full_width(
             #[inline(always)]
             || {
-                let group_of = |number| self.group(self.group_for_head(number).min(last_group));
-                let filler: &Group = group_of(first)?;
-                let mut clustered = Kept::new((0, filler, Block::default()));
+                let guide = self.guide(numbers.len());
+
+                let filler: &Group = self.group_of(guide, first)?;
+                let mut ranked = Kept::new((0, filler, None, 0, 0));
+                let mut blocks = [(0, filler, Block::default()); BATCH];
                 let mut entries = Kept::new((0, filler.entry(0)));
                 let mut thin = Vec::new();
                 for batch in numbers.chunks(BATCH) {
                     for &(tag, number) in batch {
-                        let group = group_of(number)?;
+                        let group = self.group_of(guide, number)?;
                         match &group.index {
-                            Index::Blocks(blocks) => {
-                                let (exists, block) = blocks.block(number);
-                                clustered.keep_if(exists, (tag, group, block));
+                            Index::Blocks(index) => {
+                                let (exists, rank) = index.rank(number);
+                                ranked.keep_if(
+                                    exists,
+                                    (tag, group, Some(index), number, rank as u32),
+                                );
                             }
                             Index::Sorted(sorted) => {
                                 sorted.prefetch_bucket(number);
@@ -79,10 +87,17 @@ impl File {
                             _ => return Err(Error::Damaged),
                         }
                     }
+                    let ranked = ranked.drain();
+                    for (block, &(tag, group, index, number, rank)) in blocks.iter_mut().zip(ranked)
+                    {
+                        if let Some(index) = index {
+                            *block = (tag, group, index.block(rank as usize, number));
+                        }
+                    }
                     for (_, _, sorted, number, bucket) in &mut thin {
                         *bucket = sorted.bucket(*number);
                     }
-                    for (tag, group, block) in clustered.drain() {
+                    for (tag, group, block) in &blocks[..ranked.len()] {
                         let (exists, index) = block.find();
                         entries.keep_if(exists, (*tag, group.entry(index)));
                     }
@@ -97,6 +112,12 @@ impl File {
                 Ok(())
             },
         )
+    }
+
+    /// The only group that could hold a number.
+    #[inline(always)]
+    fn group_of(&self, guide: Option<&Guide>, number: u64) -> Result<&Group> {
+        self.group(self.group_for_head(guide, number).min(self.group_count() - 1))
     }
 
     /// Offers `visit` each prefix or range that holds a [point](crate::Match::point), with its
@@ -114,7 +135,7 @@ impl File {
             Ok((group, intervals, self.keys_before(index)))
         };
         let (mut group, mut intervals, mut before) =
-            enter(self.group_for_head(point + 1).min(last_group))?;
+            enter(self.group_for_head(None, point + 1).min(last_group))?;
         let mut next = (before + intervals.firsts.count_below(point + 1) as u64).checked_sub(1);
         while let Some(place) = next {
             if place < before {

@@ -64,6 +64,11 @@ impl TextsBuf {
         self.offsets.truncate(1);
     }
 
+    /// All the strings, end to end.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub(crate) fn byte_len(&self) -> usize {
         self.bytes.len()
     }
@@ -77,6 +82,19 @@ impl TextsBuf {
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
         Packed::write(out, self.offsets.iter().map(|&offset| offset.into()));
         put_bytes(out, &self.bytes);
+    }
+}
+
+/// Appends the first `len` of `bytes`. A short text is copied with some of what follows it, which
+/// is then dropped, because a copy of a fixed size needs no call and no branch on the length.
+#[inline(always)]
+pub fn append_short(out: &mut Vec<u8>, bytes: &[u8], len: usize) {
+    match bytes.first_chunk::<32>() {
+        Some(wide) if len <= wide.len() => {
+            out.extend_from_slice(wide);
+            out.truncate(out.len() - wide.len() + len);
+        }
+        _ => out.extend_from_slice(bytes.get(..len).unwrap_or_default()),
     }
 }
 
@@ -108,8 +126,22 @@ impl Texts {
         self.bytes.get(range).unwrap_or_default()
     }
 
+    /// Appends the string at `index`.
+    #[inline(always)]
+    pub(crate) fn append(&self, index: usize, out: &mut Vec<u8>) {
+        let (start, end) = (self.offsets.get(index) as usize, self.offsets.get(index + 1) as usize);
+        append_short(out, self.bytes.get(start..).unwrap_or_default(), end.wrapping_sub(start));
+    }
+
+    /// Starts fetching where the string at `index` is.
     #[inline(always)]
     pub(crate) fn prefetch(&self, index: usize) {
         self.offsets.prefetch(index);
+    }
+
+    /// Starts fetching the string itself.
+    #[inline(always)]
+    pub(crate) fn prefetch_text(&self, index: usize) {
+        crate::prefetch(&self.bytes, self.offsets.get(index) as usize);
     }
 }

@@ -32,7 +32,7 @@ fn build(matching: Match, model: &Model, random: &mut Rng) -> Vec<u8> {
 fn read(bytes: Vec<u8>) -> Result<Model> {
     let file = File::open(bytes.into())?;
     let (mut model, mut scratch) = (Model::new(), Vec::new());
-    let mut cursor = file.cursor(Key::FIRST)?;
+    let mut cursor = file.cursor(Key::FIRST, None)?;
     while let Some((key, entry)) = cursor.get() {
         assert_eq!(file.find(key)?.map(|found| found.run()), Some(entry.run()));
         let records = model.entry(key.into()).or_default();

@@ -19,6 +19,9 @@ pub(super) trait Outputs: Sync {
     /// What is left of an output once it is whole.
     type Finished: Send;
 
+    /// A thread that writes waits for the disk, so another should be ready to take its core.
+    const WAITS_FOR_DISK: bool = false;
+
     fn create(&self, source: &Source) -> Result<Self::Output>;
     fn finish(
         &self,
@@ -62,7 +65,8 @@ impl<'a> Shared<'a> {
             .iter()
             .zip(enricher.added_names())
             .map(|(known, name)| known.clone().unwrap_or(name));
-        let reader = enricher.reader(references.collect())?;
+        let threads = rayon::current_num_threads() * (1 + usize::from(O::WAITS_FOR_DISK));
+        let reader = enricher.reader(references.collect())?.threads(threads);
         let workers = reader
             .run(inputs, &Enriching { shared: self, enricher, reader: &reader, added, outputs });
         let mut results = Vec::from_iter(workers.into_iter().flat_map(|worker| worker.results));
@@ -224,7 +228,7 @@ impl<'a, O: Outputs> Job for Enriching<'a, O> {
         let date_order = &|here: &Batch| {
             let order = dates
                 .order(|| dates::in_files(self.reader, run.inputs, here, 1, &self.enricher.times));
-            order.map(Some).map_err(|why| Error::Refused(format!("{}: {why}", here.file())))
+            order.map_err(|why| Error::Refused(format!("{}: {why}", here.file())))
         };
         let audit = audit.as_ref().map(|audit| (&audit.encoder, &mut *edits));
         let work = Work {

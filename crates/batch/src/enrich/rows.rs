@@ -3,13 +3,15 @@
 //! Rows go a few hundred at a time: their numbers are read, looked up together so that the waits
 //! for memory overlap, and then spliced in while the rows are still in cache.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::ops::Range;
 
 use numdip_number::{NoNumber, Number};
-use numdip_records::time::{DateOrder, NoTime, Reading};
+use numdip_records::time::{DateOrder, Reading};
 use numdip_records::write::Encoder;
 use numdip_records::{Batch, Edit, Editor, Framing, Problem, Row, Splice};
-use numdip_store::{At, Cells, Hits};
+use numdip_store::{At, Cell, Cells, Hits};
 
 use super::summary::note;
 use super::{Enricher, OnMiss, Result, Summary};
@@ -39,7 +41,7 @@ pub(super) struct Work<'a, 'b> {
     pub(super) editor: &'b Editor,
     pub(super) batch: Batch<'b>,
     /// Finds the order of day and month, once a date needs it.
-    pub(super) date_order: &'b dyn Fn(&Batch) -> Result<Option<DateOrder>>,
+    pub(super) date_order: &'b dyn Fn(&Batch) -> Result<DateOrder>,
     pub(super) summary: &'b mut Summary,
     pub(super) audit: Option<(&'b Encoder, &'b mut Vec<u8>)>,
 }
@@ -51,8 +53,9 @@ impl<'a, 'b> Work<'a, 'b> {
         let mut splice = Splice::new(batch.bytes(), out);
         scratch.values.resize_with(columns.len(), Cells::default);
         for first in (0..batch.len()).step_by(ROWS_AT_ONCE) {
-            let rows = (first..batch.len().min(first + ROWS_AT_ONCE)).map(|index| batch.row(index));
-            self.read(rows.clone(), scratch)?;
+            let indices = first..batch.len().min(first + ROWS_AT_ONCE);
+            let rows = indices.clone().map(|index| batch.row(index));
+            self.read(indices, scratch)?;
             let at = if spec.at.is_some() { At::Each(&scratch.times) } else { At::Now };
             if lookup.has_text_keys() {
                 let id = |(row, kind): (Row<'b>, &Kind)| {
@@ -81,57 +84,73 @@ impl<'a, 'b> Work<'a, 'b> {
     }
 
     /// Reads each row's number and time.
-    #[inline(always)]
-    fn read(&mut self, rows: impl Iterator<Item = Row<'b>>, scratch: &mut Scratch) -> Result<()> {
-        let Enricher { lookup, spec, times, .. } = self.enricher;
-        let (reader, has_text_keys, requested) =
-            (lookup.reader(), lookup.has_text_keys(), self.batch.requested());
-        // A record that names its fields may lack any. A row of a table that does is cut short.
-        let needed = match self.batch.shape().framing() {
-            Framing::Structured => &[],
-            _ => &requested[..self.enricher.first_field() + spec.set.len()],
-        };
-        let mut order = None;
-        scratch.kinds.clear();
+    #[inline(never)]
+    fn read(&mut self, rows: Range<usize>, scratch: &mut Scratch) -> Result<()> {
+        let Enricher { lookup, spec, .. } = self.enricher;
+        let (batch, reader) = (self.batch, lookup.reader());
+        let by = batch.column(batch.requested()[0]);
         scratch.numbers.clear();
-        scratch.times.clear();
-        for row in rows {
-            let (text, mut time) = (self.text(row, 0), 0);
-            let number = if has_text_keys { Err(NoNumber::Empty) } else { reader.read(text) };
-            let mut kind = match number {
-                _ if let Some(fault) = row.fault() => self.malformed(row, &fault),
-                _ if needed.iter().flatten().any(|&column| row.cell(column).is_none()) => {
-                    self.malformed(row, &"the row is too short to hold the columns named")
-                }
-                Err(why) if !has_text_keys || text.trim_ascii().is_empty() => {
-                    self.no_number(row, text, why)
-                }
-                _ => Kind::Query,
-            };
-            if spec.at.is_some() && kind == Kind::Query {
-                let reading = times.read(self.text(row, 1));
-                if matches!(reading, Ok(Reading::Ambiguous { .. })) && order.is_none() {
-                    order = (self.date_order)(&self.batch)?;
-                }
-                match reading.and_then(|reading| reading.resolve(order)) {
-                    Ok(read) => time = read,
-                    Err(why @ NoTime::Ambiguous) => {
-                        return Err(
-                            self.refuse(row, Problem::Invalid(quoted(self.text(row, 1), why)))
-                        );
-                    }
-                    Err(why) => kind = self.malformed(row, &quoted(self.text(row, 1), why)),
+        scratch.numbers.extend(rows.clone().map(|row| reader.read(by.cell(row)?.text).ok()));
+        scratch.kinds.clear();
+        scratch.kinds.resize(rows.len(), Kind::Query);
+        scratch.times.resize(rows.len(), 0);
+        let distinct = BTreeSet::from_iter(batch.requested().iter().flatten()).len();
+        let (has_text_keys, mut order) = (lookup.has_text_keys(), None);
+        for (place, index) in rows.enumerate() {
+            if scratch.numbers[place].is_none()
+                | (batch.row(index).cells().len() < distinct)
+                | has_text_keys
+            {
+                scratch.kinds[place] = self.examine(batch.row(index));
+            }
+            if spec.at.is_some() && scratch.kinds[place] == Kind::Query {
+                match self.time(batch.row(index), &mut order)? {
+                    Some(time) => scratch.times[place] = time,
+                    None => scratch.kinds[place] = Kind::Malformed,
                 }
             }
-            scratch.kinds.push(kind);
-            scratch.numbers.push(number.ok().filter(|_| kind == Kind::Query));
-            scratch.times.push(time);
+            if scratch.kinds[place] != Kind::Query {
+                scratch.numbers[place] = None;
+            }
         }
         Ok(())
     }
 
-    /// Edits the rows that were just looked up, of which the batch's `first` is the first.
+    /// Finds out what is unusual about a row, and counts it.
+    #[inline(never)]
+    fn examine(&mut self, row: Row<'b>) -> Kind {
+        let (Enricher { lookup, spec, .. }, text) = (self.enricher, self.text(row, 0));
+        let needed = &self.batch.requested()[..self.enricher.first_field() + spec.set.len()];
+        // A record that names its fields may lack any. A row of a table that does is cut short.
+        let is_short = *self.batch.shape().framing() != Framing::Structured
+            && needed.iter().flatten().any(|&column| row.cell(column).is_none());
+        match row.fault() {
+            Some(fault) => self.malformed(row, &fault),
+            None if is_short => {
+                self.malformed(row, &"the row is too short to hold the columns named")
+            }
+            None if lookup.has_text_keys() && !text.trim_ascii().is_empty() => Kind::Query,
+            None => lookup
+                .reader()
+                .read(text)
+                .map_or_else(|why| self.no_number(row, text, why), |_| Kind::Query),
+        }
+    }
+
+    /// A row's time, unless it is malformed.
     #[inline(always)]
+    fn time(&mut self, row: Row<'b>, order: &mut Option<DateOrder>) -> Result<Option<i64>> {
+        let text = self.text(row, 1);
+        let reading = self.enricher.times.read(text);
+        if matches!(reading, Ok(Reading::Ambiguous { .. })) && order.is_none() {
+            *order = Some((self.date_order)(&self.batch)?);
+        }
+        let time = reading.and_then(|reading| reading.resolve(*order));
+        Ok(time.map_err(|why| self.malformed(row, &quoted(text, why))).ok())
+    }
+
+    /// Edits the rows that were just looked up, of which the batch's `first` is the first.
+    #[inline(never)]
     fn edit(&mut self, first: usize, scratch: &Scratch, splice: &mut Splice) -> Result<()> {
         let (spec, queries) = (
             &self.enricher.spec,
@@ -150,7 +169,19 @@ impl<'a, 'b> Work<'a, 'b> {
             count +=
                 usize::from((kind != Kind::Malformed) & (edits_misses | scratch.hits.has(index)));
         }
+        // The commonest job, one field that takes plain values, needs no editor.
+        let (first_column, first_values) = (self.batch.column(columns[0]), &scratch.values[0]);
+        let is_simple = columns.len() == 1
+            && self.audit.is_none()
+            && self.editor.takes_as_it_is(first_values.all_text());
         for index in listed[..count].iter().map(|&index| usize::from(index)) {
+            if is_simple
+                && let Some(Cell { text, json: false }) = first_values.get(index)
+                && let Some(range) = first_column.usual_range(first + index)
+            {
+                self.summary.changed += u64::from(splice.set(range, text));
+                continue;
+            }
             let (row, mut is_changed) = (self.batch.row(first + index), false);
             edits.clear();
             for (place, field) in spec.set.iter().chain(&spec.add).enumerate() {

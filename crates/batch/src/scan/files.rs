@@ -157,8 +157,9 @@ impl<'a, W: Write + Send> Searching<'a, W> {
         let (Some(groups), requested) = (groups, batch.requested()) else { return Ok(()) };
         let ordering =
             Ordering { times: &self.scan.times, dates: &|column| self.date_order(batch, column) };
-        for row in selection.rows.iter().map(|&row| batch.row(row as usize)) {
-            let cell = |request: usize| requested[request].and_then(|column| row.cell(column));
+        let columns = Vec::from_iter(requested.iter().map(|&column| batch.column(column)));
+        for &row in &selection.rows {
+            let cell = |request: usize| columns[request].cell(row as usize);
             let group = groups.group(self.scan.group_by.clone().map(cell));
             for (aggregate, column) in self.scan.aggregated.iter().enumerate() {
                 match *column {

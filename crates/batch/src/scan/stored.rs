@@ -165,9 +165,7 @@ impl Stored<'_> {
                 let mut judge = term.judge(scratch, verdicts, self.dates);
                 for &row in rows {
                     judge.push(match column {
-                        Some(column) => column
-                            .cell(row, &mut text)
-                            .map(|cell| Cell { text: cell.text, json: cell.json }),
+                        Some(column) => column.cell(row, &mut text),
                         None => self.block.cell(field, row, &mut text).map_err(unreadable)?,
                     });
                 }
@@ -181,7 +179,7 @@ fn is_ruled_out(digits: &Digits, term: &Term) -> bool {
     let (least, greatest) = digits.numbers.bounds();
     let spelt = |number| {
         let mut text = Vec::new();
-        Digits::spell(digits.shapes.get(0), number, &mut text);
+        digits.spell(0, number, &mut text);
         text
     };
     digits.shapes.len() == 1 && term.rules_out(&spelt(least), &spelt(greatest))

@@ -15,6 +15,7 @@ const COLUMNS: [&str; 4] = ["key", "few", "many", "n"];
 const WORDS: [&str; 10] = ["ab", "Ab", "b", "", "a,b", "a\"b", "é", "É/", "a\nb", "7"];
 
 type Row = [String; 4];
+type Test = Box<dyn Fn(&Row) -> bool>;
 
 struct Data {
     rows: Vec<Row>,
@@ -60,7 +61,7 @@ fn data(random: &mut fastrand::Rng, count: usize) -> Data {
     Data { table: table(&files[0], Match::Text), rows, files }
 }
 
-fn term(random: &mut fastrand::Rng, fold: bool) -> (String, Box<dyn Fn(&Row) -> bool>) {
+fn term(random: &mut fastrand::Rng, fold: bool) -> (String, Test) {
     let case = move |text: &str| if fold { text.to_lowercase() } else { text.into() };
     let (column, word) = (random.usize(1..3), random.choice(WORDS).unwrap());
     let (name, wanted, bound) = (COLUMNS[column], case(word), random.u32(50..1050));

@@ -13,6 +13,7 @@ mod purge;
 mod rejects;
 mod rollback;
 mod scan;
+mod sync;
 mod tables;
 mod verify;
 
@@ -62,6 +63,7 @@ commands! {
     History: history,
     Changes: changes,
     Rollback: rollback,
+    Sync: sync,
     Purge: purge,
     Verify: verify,
     Drop: drop,

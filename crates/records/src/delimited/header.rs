@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::sample::{Line, Sample};
-use crate::columns::same_name;
+use crate::same_name;
 use crate::{Problem, Reader, naming};
 
 /// The header and how many of the requested names it holds, among the lines that hold any.

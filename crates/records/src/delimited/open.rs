@@ -6,7 +6,8 @@ use super::cutter::Records;
 use super::sample::{Line, Sample};
 use super::table::{Kind, Table};
 use super::{Dialect, Escape, header};
-use crate::columns::{Columns, find_name};
+use crate::columns::Columns;
+use crate::find_name;
 use crate::layout::{Layout, Quotes};
 use crate::naming::Found;
 use crate::syntax::{Flaw, Head, Syntax};
@@ -78,10 +79,12 @@ pub(crate) fn open(
         record_type: layout.record_type.map(|place| place.start()),
         kinds: if is_foreign { Vec::new() } else { pick(reader, layout, &columns, moving, kinds) },
         skipped: layout.skipped(),
+        usual: Default::default(),
+        begins_data: [false; 256],
     };
     Ok(Some(Syntax {
         cutter: Box::new(Records(dialect)),
-        parser: Box::new(table),
+        parser: Box::new(table.with_shortcuts()),
         columns,
         framing: Framing::Delimited { dialect, width, moving },
         newline: dialect.newline,

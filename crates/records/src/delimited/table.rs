@@ -6,7 +6,7 @@ use memchr::memchr_iter;
 
 use super::vector::{self, Index};
 use super::{Dialect, fields, record};
-use crate::rows::Rows;
+use crate::rows::{Rows, Slot};
 use crate::syntax::{Flaw, Parser};
 use crate::{Fault, MAX_COLUMNS, Problem, lines};
 
@@ -30,6 +30,47 @@ pub(super) struct Table {
     pub(super) skipped: Vec<Vec<u8>>,
     pub(super) record_type: Option<usize>,
     pub(super) kinds: Vec<Kind>,
+    /// When all that was asked for is delivered, and when only the requested columns are.
+    pub(super) usual: [Usual; 2],
+    /// The bytes with which only a row of data begins, perhaps after a quote.
+    pub(super) begins_data: [bool; 256],
+}
+
+/// The rows that need no thought: those of a file with one type of record, that have all the fields
+/// to be delivered and no others that need a name.
+#[derive(Default)]
+pub(super) struct Usual {
+    /// The columns to deliver, in order, and their fields.
+    picks: Vec<(usize, usize)>,
+    /// How many fields such a row may have.
+    fields: Range<usize>,
+}
+
+impl Table {
+    /// Works out the shortcuts from the rest.
+    pub(super) fn with_shortcuts(mut self) -> Self {
+        let is_skipped =
+            |byte: u8| self.skipped.iter().any(|start| start.iter().take(2).any(|&it| it == byte));
+        let begins_data = |byte: u8| {
+            (b'$'..=b'~').contains(&byte) && byte != self.dialect.delimiter && !is_skipped(byte)
+        };
+        self.begins_data = std::array::from_fn(|byte| begins_data(byte as u8));
+        if let ([kind], None) = (&self.kinds[..], self.record_type) {
+            let usual = |picks: Vec<(usize, usize)>, most: usize| Usual {
+                fields: picks.iter().map(|&(_, field)| field + 1).max().unwrap_or(0)..most + 1,
+                picks,
+            };
+            let every =
+                |fields: usize| usual((0..fields).map(|field| (field, field)).collect(), fields);
+            self.usual = match self.every_field {
+                true => {
+                    [every(self.known.min(self.width)), usual(kind.requested.clone(), MAX_COLUMNS)]
+                }
+                false => [(); 2].map(|()| usual(kind.picks.clone(), MAX_COLUMNS)),
+            };
+        }
+        self
+    }
 }
 
 /// One type of record.
@@ -114,11 +155,10 @@ impl Table {
     ) -> Result<(), Flaw> {
         while at < bytes.len() {
             vector::index(&self.dialect, bytes, at, index);
-            for ends in index.records() {
-                self.row(Split::new(bytes, at, ends, line, index.escaped), rows)?;
-                at = ends[ends.len() - 1] as usize + 1;
-                line += 1;
-            }
+            (at, line) = match (index.quoted, index.escaped) {
+                (false, false) => self.indexed::<false>(bytes, at, line, index, rows)?,
+                _ => self.indexed::<true>(bytes, at, line, index, rows)?,
+            };
             if index.stopped && at < bytes.len() {
                 let ends = index.scratch();
                 let Some(found) = record::read(&self.dialect, bytes, at, true, ends) else { break };
@@ -134,15 +174,58 @@ impl Table {
         Ok(())
     }
 
+    /// Adds the records of an index, and gives the offset and the line after them.
+    #[inline(never)]
+    fn indexed<const QUOTED: bool>(
+        &self,
+        bytes: &[u8],
+        mut at: usize,
+        mut line: u64,
+        index: &Index,
+        rows: &mut Rows,
+    ) -> Result<(usize, u64), Flaw> {
+        let Usual { picks, fields } = &self.usual[usize::from(rows.narrow)];
+        let fields = if QUOTED && index.escaped { 0..0 } else { fields.clone() };
+        for ends in index.records() {
+            let (count, line_end) = (ends.len() - 1, ends[ends.len() - 1] as usize);
+            let text = &bytes[at..line_end];
+            let text = text.strip_suffix(b"\r").unwrap_or(text);
+            if fields.contains(&count)
+                && self.is_plainly_data(text)
+                && text.last().is_some_and(|&last| last >= b' ')
+            {
+                let end = at + text.len();
+                rows.slots.extend(picks.iter().map(|&(column, field)| {
+                    let (start, end) =
+                        (ends[field].wrapping_add(1), ends[field + 1].min(end as u32));
+                    let quotes = u32::from(QUOTED && bytes[start as usize] == b'"');
+                    Slot {
+                        start: start + quotes,
+                        end: end - quotes,
+                        column: column as u16,
+                        flags: quotes as u16 * Slot::QUOTED,
+                    }
+                }));
+                rows.end_row(at..end, line, count, None);
+            } else {
+                self.row(Split::new(bytes, at, &ends[1..], line, index.escaped), rows)?;
+            }
+            (at, line) = (line_end + 1, line + 1);
+        }
+        Ok((at, line))
+    }
+
+    /// Whether its first bytes and its length show that a record is no blank, comment or header.
     #[inline(always)]
+    fn is_plainly_data(&self, text: &[u8]) -> bool {
+        let begins_data = |byte: &u8| self.begins_data[usize::from(*byte)];
+        matches!(text, [b'"', first, ..] | [first, ..] if begins_data(first))
+            && text.len() != self.header.len()
+    }
+
+    #[inline(never)]
     fn row(&self, split: Split, rows: &mut Rows) -> Result<(), Flaw> {
-        let text = split.text();
-        // Most rows begin with a letter or a digit, perhaps in quotes, which rules out the rest.
-        let is_plain = matches!(text, [b'0'..=b'z', ..] | [b'"' | b'+', b'0'..=b'z' | b'+', ..])
-            && !text[..text.len().min(2)].contains(&self.dialect.delimiter);
-        if (!is_plain || !self.skipped.is_empty() || text.len() == self.header.len())
-            && self.passes(&split, rows)
-        {
+        if !self.is_plainly_data(split.text()) && self.passes(&split, rows) {
             return Ok(());
         }
         if self.unescaped_quotes && split.escaped {

@@ -13,23 +13,27 @@ const WINDOW_BYTES: usize = 16 << 10;
 /// The field ends of a run of plain records.
 #[derive(Default)]
 pub(crate) struct Index {
-    /// The offset of each delimiter and line ending. Only the start is in use.
+    /// The offset of the byte before the first record, and then of each delimiter and line ending.
+    /// Only the start is in use.
     ends: Vec<u32>,
     /// How many of `ends` come before each record, and then before the rest.
     firsts: Vec<u32>,
     records: usize,
     scratch: Vec<u32>,
-    /// Some record may hold an escape or a doubled quote.
+    /// Some record may hold a quote.
+    pub(super) quoted: bool,
+    /// Some record may hold an escape, a doubled quote, or a space before a quote.
     pub(super) escaped: bool,
     /// The next record is not plain.
     pub(super) stopped: bool,
 }
 
 impl Index {
+    /// For each record, the offset of the byte before it, and of the byte after each of its fields.
     #[inline(always)]
     pub(super) fn records(&self) -> impl Iterator<Item = &[u32]> {
         let firsts = self.firsts[..=self.records].windows(2);
-        firsts.map(|pair| &self.ends[pair[0] as usize..pair[1] as usize])
+        firsts.map(|pair| &self.ends[pair[0] as usize..pair[1] as usize + 1])
     }
 
     pub(super) fn scratch(&mut self) -> &mut Vec<u32> {
@@ -65,7 +69,8 @@ impl Kernel for Indexing<'_> {
         for list in [&mut index.ends, &mut index.firsts] {
             list.resize(list.len().max(window.len() + BLOCK + 2), 0);
         }
-        let (all_ends, firsts) = (&mut index.ends[..], &mut index.firsts[1..]);
+        index.ends[0] = (start as u32).wrapping_sub(1);
+        let (all_ends, firsts) = (&mut index.ends[1..], &mut index.firsts[1..]);
         let (mut ends, mut records) = (0, 0);
         let scanner = Scanner::scan(
             simd,
@@ -92,7 +97,7 @@ impl Kernel for Indexing<'_> {
                 ends += separators.count_ones() as usize;
             },
         );
-        (index.records, index.escaped) = (records, scanner.escaped);
+        (index.records, index.quoted, index.escaped) = (records, scanner.quoted, scanner.escaped);
         index.stopped = scanner.stopped || records == 0;
     }
 }
@@ -135,6 +140,7 @@ struct Scanner {
     after_close: u64,
     after_return: u64,
     after_backslash: u64,
+    quoted: bool,
     escaped: bool,
     stopped: bool,
 }
@@ -152,29 +158,44 @@ impl Scanner {
         let (blocks, rest) = bytes.as_chunks::<BLOCK>();
         let mut last = [0; BLOCK];
         last[..rest.len()].copy_from_slice(rest);
-        for number in 0..=blocks.len() {
-            let block = blocks.get(number).unwrap_or(&last);
-            let (separators, newlines) = scanner.block(simd, dialect, block);
-            visit(number * BLOCK, separators, newlines);
-            if scanner.stopped {
-                break;
+        // Each loop is compiled without the other's tests.
+        let has = |byte: Option<u8>| byte.is_some_and(|byte| memchr::memchr(byte, bytes).is_some());
+        scanner.quoted = has(dialect.quotes.then_some(b'"'));
+        scanner.escaped = has(dialect.escape_byte());
+        let blocks = (0..).step_by(BLOCK).zip(blocks.iter().chain([&last]));
+        if scanner.quoted {
+            for (at, block) in blocks {
+                let (separators, newlines) = scanner.quoted_block(simd, dialect, block);
+                visit(at, separators, newlines);
+                if scanner.stopped {
+                    break;
+                }
+            }
+        } else if scanner.escaped && dialect.escape == Escape::Backslash {
+            for (at, block) in blocks {
+                let delimiters = simd.equal(block, dialect.delimiter)
+                    & !scanner.escaped_by(simd.equal(block, b'\\'));
+                let newlines = simd.equal(block, dialect.newline);
+                visit(at, delimiters | newlines, newlines);
+            }
+        } else {
+            for (at, block) in blocks {
+                let newlines = simd.equal(block, dialect.newline);
+                visit(at, simd.equal(block, dialect.delimiter) | newlines, newlines);
             }
         }
         scanner
     }
 
     #[inline(always)]
-    fn block(&mut self, simd: impl Simd, dialect: Dialect, block: &[u8; BLOCK]) -> (u64, u64) {
+    fn quoted_block(
+        &mut self,
+        simd: impl Simd,
+        dialect: Dialect,
+        block: &[u8; BLOCK],
+    ) -> (u64, u64) {
         let newlines = simd.equal(block, dialect.newline);
         let mut separators = simd.equal(block, dialect.delimiter) | newlines;
-        if !dialect.quotes {
-            let escapes = dialect.escape_byte().map_or(0, |byte| simd.equal(block, byte));
-            self.escaped |= escapes != 0;
-            if dialect.escape == Escape::Backslash {
-                separators &= !self.escaped_by(escapes) | newlines;
-            }
-            return (separators, newlines);
-        }
         let quotes = simd.equal(block, b'"');
         if quotes | self.inside | self.after_close | self.after_return == 0 {
             (self.field_starts, self.after_space) = (separators >> 63, 0);
@@ -189,7 +210,7 @@ impl Scanner {
         let after_close = shift(closes, &mut self.after_close);
         let returns = after_close & simd.equal(block, b'\r') & !newlines;
         let after_return = shift(returns, &mut self.after_return);
-        self.escaped |= opens & after_close != 0;
+        self.escaped |= opens & !field_starts != 0;
         let irregular = opens & !(field_starts | after_space | after_close)
             | after_close & !(separators | opens | returns)
             | after_return & !newlines
@@ -239,7 +260,7 @@ mod tests {
             let (Self(dialect, bytes), mut index) = (self, Index::default());
             Indexing { dialect, bytes, start: 0, index: &mut index }.run(simd);
             let skimmed = Skimming { dialect, bytes, start: 0 }.run(simd);
-            (index.records().map(<[u32]>::to_vec).collect(), skimmed)
+            (index.records().map(|ends| ends[1..].to_vec()).collect(), skimmed)
         }
     }
 

@@ -2,18 +2,21 @@
 
 mod compare;
 mod cutter;
+mod items;
 mod locate;
 mod parser;
 mod reach;
 mod syntax;
 
 pub use compare::{JsonRules, json_fingerprint};
+pub use items::json_items_fingerprint;
 pub use reach::{json_any_item, json_field};
 
 use self::cutter::Values;
 use self::parser::Records;
 use self::syntax::{Broken, Why};
-use crate::columns::{Columns, find_name};
+use crate::columns::Columns;
+use crate::find_name;
 use crate::syntax::{Flaw, Head, Syntax};
 use crate::{Problem, Reader};
 

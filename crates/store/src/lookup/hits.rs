@@ -99,15 +99,18 @@ impl<'a> Hits<'a> {
             Some(id) => hit.entry.group.column(id),
             None => Ok(None),
         };
+        let mut rows = Vec::with_capacity(self.found.len());
         for hit in &self.found {
-            stored(hit)?.inspect(|stored| stored.prefetch(hit.start));
+            rows.push((stored(hit)?.inspect(|stored| stored.prefetch(hit.start)), hit.start));
+        }
+        for &(stored, row) in &rows {
+            stored.inspect(|stored| stored.prefetch_text(row));
         }
         cells.places.clone_from(&self.places);
         cells.texts.clear();
         cells.json.clear();
-        for hit in &self.found {
-            let stored = stored(hit)?;
-            cells.json.push(cells.texts.push_with(|out| stored?.append(hit.start, out)));
+        for (stored, row) in rows {
+            cells.json.push(cells.texts.push_with(|out| stored?.append(row, out)));
         }
         Ok(())
     }
@@ -153,6 +156,11 @@ pub struct Cells {
 }
 
 impl Cells {
+    /// The text of all the cells, end to end.
+    pub fn all_text(&self) -> &[u8] {
+        self.texts.bytes()
+    }
+
     /// The cell for the query at `index`, unless that missed or its row has none.
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Cell<'_>> {

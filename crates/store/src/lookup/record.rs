@@ -26,7 +26,7 @@ pub struct Record {
 impl Record {
     /// The value in a column, if the row has one.
     pub fn get(&self, column: &str) -> Option<&str> {
-        find_name(&self.columns, column).map(|place| &*self.values[place])
+        find_name(column, &self.columns).map(|place| &*self.values[place])
     }
 }
 

@@ -58,7 +58,7 @@ pub(super) fn rewrite<'a>(
 ) -> Result<()> {
     let expected_rows = files.clone().map(File::key_count).sum();
     let copy_span = |span: &Span| {
-        let (mut merge, mut rows) = (Merge::new(files.clone(), span.first.key())?, Rows::default());
+        let (mut merge, mut rows) = (Merge::new(files.clone(), span)?, Rows::default());
         while let Some(key) = merge.key().filter(|&key| span.reaches(key)) {
             if let Some((_, entry)) = merge.entries().next()
                 && keep(key, entry)?

@@ -123,7 +123,7 @@ impl Update {
     /// is that column, unless the feed has both.
     pub fn number_columns(&mut self, names: &[String]) -> Result<Vec<usize>> {
         let mut columns = self.table.all_columns().to_vec();
-        let ids = crate::names::number_names(&mut columns, names);
+        let ids = crate::number_names(&mut columns, names);
         if columns.len() > MAX_COLUMNS {
             return Err(Error::TooManyColumns {
                 table: self.table.name().into(),

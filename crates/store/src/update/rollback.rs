@@ -43,7 +43,7 @@ impl Update {
         let now = recorder.source().map_or(&[][..], |source| &source.files);
         let files = then.iter().chain(now).map(|file| &**file);
         let compare_span = |span: &Span| {
-            let mut merge = Merge::new(files.clone(), span.first.key())?;
+            let mut merge = Merge::new(files.clone(), span)?;
             let (mut changes, mut counts) = (Changes::default(), Counts::default());
             while let Some(key) = merge.key().filter(|&key| span.reaches(key)) {
                 let [old, current] = [true, false].map(|is_then| {

@@ -15,6 +15,8 @@ const MAX_DIGITS: usize = 19;
 pub struct Digits {
     /// Each pattern, with `0` for every digit.
     pub shapes: Texts,
+    /// Where each shape's digits are, from the last.
+    places: Vec<Vec<u8>>,
     /// The shape of each value.
     pub shape_codes: Packed,
     /// The digits of each value.
@@ -71,23 +73,56 @@ impl Digits {
 
     pub(super) fn read(from: &mut Decoder) -> Result<Self> {
         let shapes = Texts::read(from)?;
-        Ok(Self { shapes, shape_codes: Packed::read(from)?, numbers: Packed::read(from)? })
+        let places_in = |shape: &[u8]| {
+            (0..shape.len().min(MAX_SHAPE_BYTES) as u8)
+                .rev()
+                .filter(|&place| shape[usize::from(place)] == b'0')
+                .collect()
+        };
+        let places =
+            (0..shapes.len().min(MAX_SHAPES)).map(|shape| places_in(shapes.get(shape))).collect();
+        Ok(Self { shapes, places, shape_codes: Packed::read(from)?, numbers: Packed::read(from)? })
     }
 
     #[inline]
     pub(super) fn append(&self, slot: usize, out: &mut Vec<u8>) {
-        let shape = self.shapes.get(self.shape_codes.get(slot) as usize);
-        Self::spell(shape, self.numbers.get(slot), out);
+        self.spell(self.shape_codes.get(slot) as usize, self.numbers.get(slot), out);
     }
 
-    /// Appends the value that has this shape and number.
+    /// Appends the value that has the shape with this code, and this number.
     #[inline]
-    pub fn spell(shape: &[u8], mut number: u64, out: &mut Vec<u8>) {
+    pub fn spell(&self, shape: usize, mut number: u64, out: &mut Vec<u8>) {
         let start = out.len();
-        out.extend_from_slice(shape);
-        for byte in out[start..].iter_mut().rev().filter(|byte| **byte == b'0') {
-            *byte += (number % 10) as u8;
-            number /= 10;
+        self.shapes.append(shape, out);
+        let text = &mut out[start..];
+        for places in self.places.get(shape).into_iter().flat_map(|places| places.chunks(8)) {
+            let digits = eight_digits((number % 100_000_000) as u32).to_be_bytes();
+            places.iter().zip(digits).for_each(|(&place, digit)| text[usize::from(place)] = digit);
+            number /= 100_000_000;
+        }
+    }
+}
+
+/// The text of a number below 100,000,000, with its first digit in the lowest byte. Each step
+/// divides all the parts so far at once, by multiplying.
+#[inline(always)]
+fn eight_digits(number: u32) -> u64 {
+    let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+    let high_pairs = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let pairs = high_pairs | (fours - 100 * high_pairs) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (pairs - 10 * tens) << 8 | u64::from_le_bytes([b'0'; 8])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn eight_digits_are_those_of_the_number() {
+        for number in (0..10_000).map(|four| four * 10_001) {
+            assert_eq!(
+                super::eight_digits(number).to_le_bytes(),
+                format!("{number:08}").as_bytes()
+            );
         }
     }
 }

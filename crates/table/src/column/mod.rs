@@ -16,7 +16,7 @@ pub use digits::Digits;
 pub use encode::ColumnDraft;
 
 use crate::bytes::Decoder;
-use crate::{Error, Packed, Result, Texts};
+use crate::{Cell, Error, Packed, Result, Texts};
 
 const ABSENT: u64 = 0;
 const TEXT: u64 = 1;
@@ -26,15 +26,6 @@ const PLAIN: u8 = 0;
 const CODED: u8 = 1;
 const DIGITS: u8 = 2;
 const COMPRESSED: u8 = 3;
-
-/// One field of a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cell<'a> {
-    /// The field's UTF-8 text.
-    pub text: &'a [u8],
-    /// Whether the text is a JSON value other than a string.
-    pub json: bool,
-}
 
 /// A column's values, as stored. Searches work on these without decoding every row.
 pub enum Values {
@@ -81,8 +72,10 @@ impl Column {
     #[inline(always)]
     pub fn append(&self, row: u32, out: &mut Vec<u8>) -> Option<bool> {
         let (slot, json) = self.slot(row)?;
-        if let Some(text) = self.borrow_or_decode(slot, out) {
-            out.extend_from_slice(text);
+        match &self.values {
+            Values::Coded(codes) => self.dictionary().append(codes.get(slot) as usize, out),
+            Values::Plain(texts) => texts.append(slot, out),
+            _ => drop(self.borrow_or_decode(slot, out)),
         }
         Some(json)
     }
@@ -135,6 +128,15 @@ impl Column {
             Values::Compressed(codes) => self.codebook.symbols.expand(codes.get(slot), out),
         }
         None
+    }
+
+    /// Starts fetching the text of `row`, once what [`prefetch`](Self::prefetch) asked for has come.
+    #[inline(always)]
+    pub fn prefetch_text(&self, row: u32) {
+        match &self.values {
+            Values::Plain(texts) | Values::Compressed(texts) => texts.prefetch_text(row as usize),
+            Values::Coded(_) | Values::Digits(_) => {}
+        }
     }
 
     /// Starts fetching the cell of `row`, for a caller that is about to read many.

@@ -82,11 +82,18 @@ impl Blocks {
         Ok(Self { first, directory, blocks: from.bytes()?, lines: from.bytes()? })
     }
 
-    /// Whether any key shares the block of `number` and, if so, that block, whose lines start on
-    /// their way into the cache. It does not branch on the answer, which is seldom predictable.
+    /// Whether any key shares the block of `number` and, if so, which block that is. It does not
+    /// branch on the answer, which is seldom predictable.
     #[inline(always)]
-    pub fn block(&self, number: u64) -> (bool, Block<'_>) {
+    pub fn rank(&self, number: u64) -> (bool, usize) {
         let (found, rank) = rank(&self.directory, (number / LINES).wrapping_sub(self.first));
+        prefetch(&self.blocks, rank * 8);
+        (found, rank)
+    }
+
+    /// The block of `number`, whose lines start on their way into the cache.
+    #[inline(always)]
+    pub fn block(&self, rank: usize, number: u64) -> Block<'_> {
         let mut block = self.nth(rank);
         let (line, len) = ((number % LINES) as u32, u32::from(block.len));
         // Lines are usually spread evenly, so a line's value tells about where it is.
@@ -99,7 +106,7 @@ impl Blocks {
             prefetch(block.lines, window as usize * 2);
             prefetch(block.lines, (window as usize + WINDOW) * 2 - 1);
         }
-        (found, block)
+        block
     }
 
     #[inline(always)]

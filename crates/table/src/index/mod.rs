@@ -101,8 +101,8 @@ impl Index {
 
     pub fn find(&self, key: Key<'_>, matching: Match) -> Option<usize> {
         let (found, index) = match self {
-            Self::Blocks(blocks) => match blocks.block(key.head) {
-                (true, block) => block.find(),
+            Self::Blocks(blocks) => match blocks.rank(key.head) {
+                (true, rank) => blocks.block(rank, key.head).find(),
                 (false, _) => return None,
             },
             Self::Sorted(sorted) => sorted.find_in(sorted.bucket(key.head), key.head),

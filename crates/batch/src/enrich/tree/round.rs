@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::sync::Arc;
 
-use numdip_durable::{AtomicFile, Batch, StagedFile};
+use numdip_durable::{Batch, DirectFile, StagedFile};
 use numdip_records::{Input, Source, same_name};
 
 use super::ledger::{Stamp, changed_ns};
@@ -36,13 +36,11 @@ struct Files<'a, P> {
 }
 
 /// A temporary file, and its input as it was when it was opened.
-struct Output(AtomicFile, Metadata);
+struct Output(DirectFile, Metadata);
 
 impl std::io::Write for Output {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let written = self.0.write(bytes)?;
-        self.0.start_write_back();
-        Ok(written)
+        self.0.write(bytes)
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
@@ -54,6 +52,8 @@ impl<P: Placement> Outputs for Files<'_, P> {
     type Output = Output;
     type Finished = Staged;
 
+    const WAITS_FOR_DISK: bool = true;
+
     fn create(&self, source: &Source) -> Result<Output> {
         let Some(input) = source.metadata() else {
             return refuse(
@@ -61,7 +61,8 @@ impl<P: Placement> Outputs for Files<'_, P> {
                 "it is not a plain file, so it goes to standard output",
             );
         };
-        Ok(Output(self.placement.create(&self.tasks[source.index()], input)?, input.clone()))
+        let file = self.placement.create(&self.tasks[source.index()], input)?;
+        Ok(Output(DirectFile::new(file), input.clone()))
     }
 
     fn finish(
@@ -75,6 +76,7 @@ impl<P: Placement> Outputs for Files<'_, P> {
                 std::fs::File::open(&self.tasks[task].target).and_then(numdip_records::checksum)?;
             return Ok(Staged { file: None, output: Stamp::of(&input), input, written });
         }
+        let file = file.finish()?;
         let output = Stamp::of(&file.file().metadata()?);
         Ok(Staged { file: Some(self.batch.stage(file)?), input, output, written })
     }

@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use memchr::{memchr, memmem};
 
 use super::Arrangement;
 use super::locate::space;
 use super::reach::{self, Found};
-use super::syntax::{self, Broken, Seen, Why, peek};
+use super::syntax::{self, Broken, Scanned, Seen, Why, peek};
 use crate::lines::{self, END_OF_FILE};
 use crate::rows::{Rows, Slot};
 use crate::syntax::{Flaw, Parser};
-use crate::{Fault, Problem};
+use crate::{Fault, Problem, simd};
 
 pub(super) struct Records {
     pub(super) arrangement: Arrangement,
@@ -23,12 +24,22 @@ pub(super) struct Records {
     pub(super) nested: Vec<(String, usize)>,
 }
 
-/// The member that the last record had at some place, which the next is likely to have too.
-struct Expected {
-    /// Its name and colon, as they were written.
+/// The members that a chunk's records have had. Each remembers which followed it last time, so the
+/// next name is usually recognised without being scanned.
+#[derive(Default)]
+struct Members {
+    known: Vec<Member>,
+    by_spelling: HashMap<Vec<u8>, usize>,
+    /// The first member of the last record.
+    first: usize,
+}
+
+struct Member {
+    /// Its name and all up to its value, as they were written.
     spelling: Vec<u8>,
     column: usize,
     wanted: bool,
+    next: usize,
 }
 
 impl Parser for Records {
@@ -39,7 +50,7 @@ impl Parser for Records {
         mut line: u64,
         rows: &mut Rows,
     ) -> Result<(), Flaw> {
-        let (text, mut at, mut expected) = (&chunk[..part.end], part.start, Vec::new());
+        let (text, mut at, mut members) = (&chunk[..part.end], part.start, Members::default());
         while at < text.len() {
             match text[at] {
                 b'\n' => line += 1,
@@ -47,11 +58,11 @@ impl Parser for Records {
                 b',' if self.arrangement == Arrangement::Items => {}
                 b']' if self.arrangement == Arrangement::Items => break,
                 _ if self.arrangement == Arrangement::Lines => {
-                    at = self.line(text, at, line, &mut expected, rows)?;
+                    at = self.line(text, at, line, &mut members, rows)?;
                     continue;
                 }
                 _ => {
-                    let end = self.record(text, at, line, &mut expected, rows)?;
+                    let end = self.record(text, at, line, &mut members, rows)?;
                     line += lines::count(b'\n', &text[at..end]);
                     at = end - 1;
                 }
@@ -76,13 +87,13 @@ impl Records {
         text: &[u8],
         at: usize,
         line: u64,
-        expected: &mut Vec<Expected>,
+        members: &mut Members,
         rows: &mut Rows,
     ) -> Result<usize, Flaw> {
         let line_end = memchr(b'\n', &text[at..]).map_or(text.len(), |offset| at + offset);
         let (text, before) = (&text[..lines::trim(text, at, line_end)], rows.entries.len());
         let parsed =
-            self.record(text, at, line, expected, rows).and_then(|end| match space(text, end) {
+            self.record(text, at, line, members, rows).and_then(|end| match space(text, end) {
                 end if end == text.len() => Ok(()),
                 end => Err(Broken { at: end, why: Why::LineEnd }.into()),
             });
@@ -103,47 +114,43 @@ impl Records {
         text: &[u8],
         start: usize,
         line: u64,
-        expected: &mut Vec<Expected>,
+        members: &mut Members,
         rows: &mut Rows,
     ) -> Result<usize, Flaw> {
-        let (opener, mut fields, mut refusal) = (peek(text, start), 0, None);
-        let mut field = |at: usize| {
-            let value = match expected.get(fields) {
-                Some(known) if opener == b'{' && known.begins(&text[at..]) => {
-                    space(text, at + known.spelling.len())
+        let (mut fields, mut previous, mut refusal) = (0, None::<usize>, None);
+        let opener = peek(text, start);
+        let end = fields_of(
+            text,
+            start,
+            #[inline(always)]
+            |at| {
+                let guess = previous.map_or(members.first, |previous| members.known[previous].next);
+                let is_it = |known: &Member| {
+                    opener == b'{'
+                        && !known.spelling.is_empty()
+                        && simd::starts_with(&text[at..], &known.spelling)
+                };
+                let place = match members.known.get(guess) {
+                    Some(known) if is_it(known) => guess,
+                    // A refusal ends the record, and is then reported in place of this.
+                    _ => self
+                        .find(text, at, (opener != b'{').then_some(fields), previous, members, rows)
+                        .map_err(|flaw| {
+                            refusal = Some(flaw);
+                            Broken { at, why: Why::Name }
+                        })?,
+                };
+                let (member, mut seen) = (&members.known[place], Seen::default());
+                let value = space(text, at + member.spelling.len());
+                let end = syntax::value(text, value, 1, &mut seen)?;
+                if member.wanted {
+                    add(text, value..end, seen, member.column, rows);
                 }
-                _ => {
-                    let (spelling, name) = name(text, at, opener, fields)?;
-                    let value = space(text, at + spelling.len());
-                    // The limit on columns ends the record, and is then reported in place of this.
-                    let known = self.learn(spelling, &name, rows).map_err(|problem| {
-                        refusal = Some(problem.at_offset(at));
-                        Broken { at, why: Why::Name }
-                    })?;
-                    expected.splice(fields..expected.len().min(fields + 1), [known]);
-                    value
-                }
-            };
-            let mut seen = Seen::default();
-            let end = syntax::value(text, value, 1, &mut seen)?;
-            if expected[fields].wanted {
-                add(text, value..end, seen, expected[fields].column, rows);
-            }
-            fields += 1;
-            Ok(end)
-        };
-        let end = match opener {
-            b'{' | b'[' => syntax::container(
-                text,
-                start,
-                0,
-                &mut Seen::default(),
-                #[inline(always)]
-                |at, _| field(at),
-            ),
-            _ => field(start),
-        };
-        let end = end.map_err(|broken| refusal.unwrap_or(broken.into()))?;
+                (fields, previous) = (fields + 1, Some(place));
+                Ok(end)
+            },
+        );
+        let end = end.map_err(|broken| refusal.unwrap_or_else(|| broken.into()))?;
         for (path, column) in &self.nested {
             add_nested(text, start..end, path, *column, rows);
         }
@@ -152,32 +159,54 @@ impl Records {
         Ok(end)
     }
 
-    #[cold]
-    fn learn(&self, spelling: &[u8], name: &[u8], rows: &mut Rows) -> Result<Expected, Problem> {
-        let column =
-            rows.columns.index(str::from_utf8(name).map_err(|_| Problem::Encoding("UTF-8"))?)?;
-        rows.columns.set_nested(column, false);
-        let wanted = self.all || rows.columns.requested().contains(&Some(column));
-        Ok(Expected { spelling: spelling.into(), column, wanted })
+    /// The member at `at`, which was not the one expected. It has a `position` if it has no name.
+    #[inline(never)]
+    fn find(
+        &self,
+        text: &[u8],
+        at: usize,
+        position: Option<usize>,
+        previous: Option<usize>,
+        members: &mut Members,
+        rows: &mut Rows,
+    ) -> Result<usize, Flaw> {
+        let (mut number, mut name) = (itoa::Buffer::new(), Vec::new());
+        let (spelling, written) = match position {
+            Some(position) => (&[][..], number.format(position + 1).as_bytes()),
+            None => syntax::name(text, at, &mut Seen::default())
+                .map(|(end, value)| (&text[at..value], &text[at + 1..end - 1]))?,
+        };
+        let key = if position.is_some() { written } else { spelling };
+        let place = members.by_spelling.get(key).copied().unwrap_or(members.known.len());
+        if place == members.known.len() {
+            syntax::unescape(written, &mut name);
+            let name =
+                str::from_utf8(&name).map_err(|_| Problem::Encoding("UTF-8").at_offset(at))?;
+            let column = rows.columns.index(name).map_err(|problem| problem.at_offset(at))?;
+            rows.columns.set_nested(column, false);
+            let wanted = self.all || rows.columns.requested().contains(&Some(column));
+            members.known.push(Member { spelling: spelling.into(), column, wanted, next: 0 });
+            members.by_spelling.insert(key.into(), place);
+        }
+        *previous.map_or(&mut members.first, |previous| &mut members.known[previous].next) = place;
+        Ok(place)
     }
 }
 
-impl Expected {
-    #[inline(always)]
-    fn begins(&self, text: &[u8]) -> bool {
-        !self.spelling.is_empty() && crate::simd::starts_with(text, &self.spelling)
+/// Scans each field of the record at `start` with `field`. A lone value is one field.
+#[inline(always)]
+fn fields_of(text: &[u8], start: usize, mut field: impl FnMut(usize) -> Scanned) -> Scanned {
+    match peek(text, start) {
+        b'{' | b'[' => syntax::container(
+            text,
+            start,
+            0,
+            &mut Seen::default(),
+            #[inline(always)]
+            |at, _| field(at),
+        ),
+        _ => field(start),
     }
-}
-
-/// The spelling and the name of a record's field number `place`, which is at `at`.
-#[cold]
-fn name(text: &[u8], at: usize, opener: u8, place: usize) -> Result<(&[u8], Vec<u8>), Broken> {
-    if opener != b'{' {
-        return Ok((&[], (place + 1).to_string().into_bytes()));
-    }
-    let ((end, value), mut name) = (syntax::name(text, at, &mut Seen::default())?, Vec::new());
-    syntax::unescape(&text[at + 1..end - 1], &mut name);
-    Ok((text[at..value].trim_ascii_end(), name))
 }
 
 #[inline(always)]

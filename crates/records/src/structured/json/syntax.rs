@@ -5,6 +5,7 @@
 //! only gives by parsing twice. A property test holds this scanner to serde_json.
 
 use crate::limits::MAX_DEPTH;
+use crate::simd;
 
 /// Where the text stops being JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,20 +65,14 @@ pub(crate) fn skip_space(text: &[u8], mut at: usize, seen: &mut Seen) -> usize {
     at
 }
 
-/// The first quote, backslash or control character from `at` on, looked for eight bytes at a time.
+/// The first quote, backslash or control character from `at` on.
 #[inline(always)]
 fn next_special(text: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // Exact for the lowest byte that is below `limit`, which is the only one that we use.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES * 0x80);
-    while let Some(word) = text.get(at..).and_then(<[u8]>::first_chunk) {
-        let word = u64::from_le_bytes(*word);
-        // Flipping bit 1 turns a quote into a space, and so puts it beside the control characters.
-        let found = below(word ^ (ONES * 2), 0x21) | below(word ^ (ONES * u64::from(b'\\')), 1);
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
+    while let Some(window) = text.get(at..).and_then(<[u8]>::first_chunk) {
+        match simd::string_breaks(window) {
+            0 => at += window.len(),
+            found => return at + found.trailing_zeros() as usize,
         }
-        at += 8;
     }
     while !matches!(peek(text, at), b'"' | b'\\' | ..b' ') {
         at += 1;
