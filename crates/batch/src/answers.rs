@@ -5,7 +5,7 @@ use std::io::Write;
 use numdip_number::{NoNumber, Number};
 use numdip_records::time::{now_ms, push_rfc3339};
 use numdip_records::write::{Encoder, Format, RowWriter, push_json_string};
-use numdip_store::{At, Hits, Key, Lookup, Match, Result, Source, Table};
+use numdip_store::{At, Hit, Hits, Key, Lookup, Match, Result, Source, Table};
 use numdip_table::Row;
 
 use crate::export::{Line, distinct_names, push_record};
@@ -34,7 +34,7 @@ pub struct Tally {
 pub struct Answers<'a> {
     lookup: &'a Lookup,
     asking: Asking,
-    encoder: Encoder,
+    form: Form,
     /// The sources that are asked in turn, or `None` for all at once.
     sources: Vec<Option<&'a str>>,
     hits: Vec<Hits<'a>>,
@@ -48,6 +48,16 @@ pub struct Answers<'a> {
     pub tally: Tally,
 }
 
+/// What an answer is written as.
+enum Form {
+    /// A row of these columns for each of its rows.
+    Rows(Encoder),
+    /// A line of JSON for each of its rows, with the record inside it.
+    Lines,
+    /// One such line, which has `records` too if there are several.
+    Object,
+}
+
 /// One row that answers a query.
 struct Found<'a> {
     /// Its table's place in the look-up.
@@ -55,24 +65,43 @@ struct Found<'a> {
     source: &'a Source,
     row: Row<'a>,
     matched: Option<Key<'a>>,
+    /// The hit, if this row is to speak for all of its rows.
+    whole: Option<Hit<'a>>,
 }
 
 /// A query's key, and the kind of key that it is.
 type Read<'a> = std::result::Result<(Key<'a>, Match), NoNumber>;
 
 impl<'a> Answers<'a> {
+    /// The columns of answers as rows.
+    pub fn columns(lookup: &Lookup, asking: Asking) -> Vec<String> {
+        distinct_names(
+            &["query", "key", "source"][..2 + usize::from(asking.all_sources)],
+            lookup.column_names(),
+        )
+    }
+
     /// Answers for rows in this format. In JSON Lines each is an object with the record inside it.
     pub fn new(lookup: &'a Lookup, asking: Asking, format: Format) -> Self {
+        let rows = || Form::Rows(Encoder::new(format, &Self::columns(lookup, asking)));
+        Self::in_form(lookup, asking, if format == Format::Jsonl { Form::Lines } else { rows() })
+    }
+
+    /// Answers of which each is one line of JSON, however many rows its key has.
+    pub fn objects(lookup: &'a Lookup, asking: Asking) -> Self {
+        Self::in_form(lookup, asking, Form::Object)
+    }
+
+    fn in_form(lookup: &'a Lookup, asking: Asking, form: Form) -> Self {
         let mut sources = Vec::new();
         for source in lookup.tables().iter().flat_map(Table::sources) {
             let name = asking.all_sources.then(|| source.name());
             sources.extend((!sources.contains(&name)).then_some(name));
         }
-        let first = &["query", "key", "source"][..2 + usize::from(asking.all_sources)];
         Self {
             lookup,
             asking,
-            encoder: Encoder::new(format, &distinct_names(first, lookup.column_names())),
+            form,
             hits: sources.iter().map(|_| Hits::default()).collect(),
             sources,
             readings: Vec::new(),
@@ -82,11 +111,6 @@ impl<'a> Answers<'a> {
             times: Default::default(),
             tally: Tally::default(),
         }
-    }
-
-    /// The columns of the rows.
-    pub fn columns(&self) -> &[String] {
-        self.encoder.columns()
     }
 
     /// Appends a row for each miss, and for each row of each hit.
@@ -114,7 +138,9 @@ impl<'a> Answers<'a> {
             for source in 0..self.hits.len() {
                 let Some(hit) = self.hits[source].get(index) else { continue };
                 let (table, source, matched) = (hit.table(), lookup.source_of(hit), hit.matched());
-                for row in hit.rows() {
+                let whole = Some(hit)
+                    .filter(|hit| matches!(self.form, Form::Object) && hit.rows().len() > 1);
+                for row in hit.rows().take(if whole.is_some() { 1 } else { usize::MAX }) {
                     self.row(
                         query,
                         key,
@@ -123,6 +149,7 @@ impl<'a> Answers<'a> {
                             source,
                             row,
                             matched: matched.as_ref().map(|it| it.key()),
+                            whole,
                         }),
                         out,
                     )?;
@@ -177,6 +204,7 @@ impl<'a> Answers<'a> {
                                 source: &table.sources()[source],
                                 row,
                                 matched: None,
+                                whole: None,
                             };
                             self.row(query, Ok((key, table.matching())), Some(found), &mut out)?;
                         }
@@ -216,9 +244,7 @@ impl<'a> Answers<'a> {
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let query = String::from_utf8_lossy(query);
-        if self.encoder.format() == Format::Jsonl {
-            return self.object(&query, key, found, out);
-        }
+        let Form::Rows(encoder) = &self.form else { return self.object(&query, key, found, out) };
         self.line.push_text(|out| out.extend_from_slice(query.as_bytes()));
         self.line.push_with(|out| {
             key.ok().map(|(key, matching)| key.write(matching, out)).map(|()| false)
@@ -231,7 +257,7 @@ impl<'a> Answers<'a> {
                 self.line.push_stored(found.row, column.id_in_table(found.table))?;
             }
         }
-        Ok(self.line.end(&self.encoder, out)?)
+        Ok(self.line.end(encoder, out)?)
     }
 
     fn object(
@@ -255,7 +281,7 @@ impl<'a> Answers<'a> {
             Ok((key, matching)) => key_text(out, r#","key":"#, key, matching),
             Err(_) => out.extend_from_slice(br#","key":null"#),
         }
-        if let Some(Found { table, source, row, matched }) = found {
+        if let Some(Found { table, source, row, matched, whole }) = found {
             let table = &self.lookup.tables()[table];
             text(out, r#","table":"#, table.name());
             if self.asking.all_sources || table.sources().len() > 1 {
@@ -264,6 +290,11 @@ impl<'a> Answers<'a> {
             matched.inspect(|&matched| key_text(out, r#","matched":"#, matched, table.matching()));
             out.extend_from_slice(br#","record":"#);
             push_record(out, table, row, &mut self.scratch)?;
+            for (place, row) in whole.into_iter().flat_map(Hit::rows).enumerate() {
+                out.extend_from_slice(if place == 0 { br#","records":["# } else { b"," });
+                push_record(out, table, row, &mut self.scratch)?;
+            }
+            out.extend(whole.map(|_| b']'));
             let times = [
                 (r#","changed_at":""#, row.changed_at()),
                 (r#","checked_at":""#, source.checked_at(row.changed_at())),

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use numdip_filter::{Error, OpenedSet, Result, Set};
+use numdip_filter::{Error, Result, Set};
 use numdip_number::{Number, Options, Reader};
-use numdip_store::{At, Hits, Lookup, Table};
+use numdip_store::{At, Hits, Lookup};
 
 struct Tables(Lookup);
 
-/// The set of all that has a hit in `tables`. Numbers are read by `given`, or else as the tables do.
-pub fn of(tables: numdip_store::Result<Vec<Table>>, given: &Options) -> OpenedSet {
-    let lookup = tables.and_then(Lookup::new).map_err(|error| error.to_string())?;
-    Ok(Arc::new(Tables(lookup.reading(given))))
+/// The set of all that has a hit. Numbers are read by `given`, or else as the tables do.
+pub fn of(lookup: Lookup, given: &Options) -> Arc<dyn Set> {
+    Arc::new(Tables(lookup.reading(given)))
 }
 
 pub(crate) fn unreadable(error: impl Into<numdip_store::Error>) -> Error {

@@ -33,6 +33,10 @@ pub fn connect(url: &str, password: Option<String>) -> Result<Client> {
         _ => {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            #[expect(
+                deprecated,
+                reason = "ring has no post-quantum key exchange, but is a far smaller build"
+            )]
             let tls = ClientConfig::builder_with_provider(
                 rustls::crypto::ring::default_provider().into(),
             )

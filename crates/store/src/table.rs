@@ -105,6 +105,11 @@ impl Table {
         u128::from(self.id()) << 64 | u128::from(self.version())
     }
 
+    /// Whether two readings of a table are alike in all, even in when their sources last delivered.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.manifest() == other.manifest() && self.checked() == other.checked()
+    }
+
     /// When this version was made, in milliseconds since 1970.
     pub fn changed_at(&self) -> i64 {
         self.manifest().changed_at

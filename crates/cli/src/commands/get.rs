@@ -50,9 +50,10 @@ impl Args {
         let at = self.at.as_deref().map(|at| self.times.read(at)).transpose()?;
         at.map(|_| lookup.require_dates()).transpose()?;
         let format = self.output.format();
-        let mut answers =
-            Answers::new(&lookup, Asking { at, all_sources: self.all_sources }, format);
-        let (mut rows, mut encoded) = (self.output.open(answers.columns())?, Vec::new());
+        let asking = Asking { at, all_sources: self.all_sources };
+        let mut answers = Answers::new(&lookup, asking, format);
+        let (mut rows, mut encoded) =
+            (self.output.open(&Answers::columns(&lookup, asking))?, Vec::new());
         let mut answer = |queries: &[&[u8]], rows: &mut Rows| -> anyhow::Result<()> {
             for batch in queries.chunks(BATCH) {
                 encoded.clear();

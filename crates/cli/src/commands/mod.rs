@@ -13,6 +13,7 @@ mod purge;
 mod rejects;
 mod rollback;
 mod scan;
+mod serve;
 mod sync;
 mod tables;
 mod verify;
@@ -56,6 +57,7 @@ commands! {
     Get: get,
     Enrich: enrich,
     Scan: scan,
+    Serve: serve,
     Tables: tables,
     Info: info,
     Export: export,

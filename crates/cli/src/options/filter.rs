@@ -38,7 +38,12 @@ impl FilterOptions {
         numbers: numdip_number::Options,
         times: &TimeOptions,
     ) -> anyhow::Result<Filter> {
-        let sets = &|names: &str| numdip_batch::sets::of(global.tables(names), &numbers);
+        let sets = &|names: &str| {
+            Ok(numdip_batch::sets::of(
+                global.lookup(names).map_err(|why| why.to_string())?,
+                &numbers,
+            ))
+        };
         let context = Context {
             numbers: numbers.clone(),
             times: times.reader(),

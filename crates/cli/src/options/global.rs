@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use numdip_store::{Lookup, Store, Table};
+use numdip_store::{Lookup, Store};
 
 /// The flags that every command takes.
 #[derive(clap::Args)]
@@ -38,14 +38,14 @@ impl Global {
         Store::open(&self.store)
     }
 
-    /// Some of its tables, whose names are parted by commas.
-    pub fn tables(&self, names: &str) -> numdip_store::Result<Vec<Table>> {
-        names.split(',').map(|name| self.store().table(name.trim())).collect()
-    }
-
-    /// A look-up in those tables.
+    /// A look-up in some of its tables, whose names are parted by commas.
     pub fn lookup(&self, names: &str) -> numdip_store::Result<Lookup> {
-        Lookup::new(self.tables(names)?)
+        Lookup::new(
+            names
+                .split(',')
+                .map(|name| self.store().table(name.trim()))
+                .collect::<Result<_, _>>()?,
+        )
     }
 
     /// Applies `--threads`. Without it, threads start only when a command first needs them.

@@ -1,6 +1,6 @@
 //! A batch of whole numbers, through one source's deltas and base.
 
-use numdip_table::Result;
+use numdip_table::{Key, Result};
 
 use super::{Hits, Place, Sieve};
 use crate::{Number, Source};
@@ -14,6 +14,14 @@ pub fn find<'a>(
     hits: &mut Hits<'a>,
 ) -> Result<()> {
     let Some((base, deltas)) = source.files.split_last() else { return Ok(()) };
+    if let [number] = numbers {
+        // One number has no waits to overlap, and should not pay for a batch's lists.
+        let open = number
+            .filter(|_| hits.is_open(0))
+            .map(|number| source.find(Key::number(number.digits())));
+        open.transpose()?.flatten().map(|entry| hits.offer(0, entry, place));
+        return Ok(());
+    }
     let [mut open, mut changed] = std::mem::take(&mut hits.queries);
     let queries = (0..).zip(numbers).map(|(query, it)| (query, it.map_or(0, Number::digits)));
     keep(&mut open, numbers.len(), queries, |&(query, digits)| (digits != 0) & hits.is_open(query));

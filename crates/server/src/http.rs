@@ -1,0 +1,229 @@
+//! HTTP: who may ask, and which handler answers. `openapi.json` describes each route.
+
+mod body;
+mod delivery;
+mod failure;
+mod lookup;
+mod patient;
+mod query;
+mod tables;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::Arc;
+
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::{Method, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use percent_encoding::percent_decode_str;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use self::body::Body;
+use self::failure::Failure;
+use self::patient::Patient;
+use crate::access::{Access, Right};
+use crate::metrics::Outcome;
+use crate::{LARGE_BYTES, PATIENCE, Protocol, Server};
+
+type Request = hyper::Request<Incoming>;
+type Response = hyper::Response<Body>;
+type Answer = Result<Response, Failure>;
+
+const JSON: &str = "application/json";
+
+pub(crate) async fn serve(
+    server: &Arc<Server>,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> io::Result<()> {
+    let service = hyper::service::service_fn(|request| async {
+        Ok::<_, Infallible>(respond(server, request).await)
+    });
+    let mut builder = http1::Builder::new();
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(LARGE_BYTES)
+        .writev(false)
+        .half_close(true);
+    let mut connection =
+        pin!(builder.serve_connection(TokioIo::new(Patient::new(stream)), service));
+    tokio::select! {
+        biased;
+        ended = &mut connection => return ended.map_err(io::Error::other),
+        () = server.stopped() => connection.as_mut().graceful_shutdown(),
+    }
+    connection.await.map_err(io::Error::other)
+}
+
+async fn respond(server: &Arc<Server>, request: Request) -> Response {
+    route(server, request).await.unwrap_or_else(|failure| {
+        match failure.status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                server.metrics.count(Protocol::Http, Outcome::Refused, 1)
+            }
+            _ => server.metrics.count(Protocol::Http, Outcome::Error, 1),
+        }
+        failure.into()
+    })
+}
+
+async fn route(server: &Arc<Server>, request: Request) -> Answer {
+    let (snapshot, uri) = (server.snapshot.load_full(), request.uri().clone());
+    let (access, method) = (&snapshot.settings.access, request.method().clone());
+    check_not_from_another_site(access, request.headers())?;
+    let mut steps =
+        uri.path().splitn(5, '/').skip(1).map(|step| percent_decode_str(step).decode_utf8_lossy());
+    let steps = [steps.next(), steps.next(), steps.next(), steps.next()];
+    let (steps, query) = (steps.each_ref().map(Option::as_deref), uri.query().unwrap_or_default());
+    if !matches!(steps, [Some("healthz" | "readyz" | "openapi.json"), None, ..]) {
+        check_token(
+            access,
+            request.headers(),
+            if matches!(method, Method::PUT | Method::PATCH) { Right::Write } else { Right::Read },
+        )?;
+    }
+    let is_get = method == Method::GET || method == Method::HEAD;
+    let allowed = match steps {
+        [Some("v1"), Some("lookup"), Some(tables), Some(key)] if is_get => {
+            return lookup::one(server, &snapshot, tables, key, query, request.headers());
+        }
+        [Some("v1"), Some("lookup"), Some(tables), None] if method == Method::POST => {
+            return Box::pin(lookup::many(server, &snapshot, tables, query, request)).await;
+        }
+        [Some("v1"), Some("scan"), Some(table), None] if method == Method::POST => {
+            return Box::pin(tables::scan(server, &snapshot, table, request)).await;
+        }
+        [Some("v1"), Some("tables"), table, None] if is_get => {
+            return tables::status(&snapshot, table, request.headers());
+        }
+        [Some("v1"), Some("tables"), Some(table), None]
+            if matches!(method, Method::PUT | Method::PATCH) =>
+        {
+            return Box::pin(delivery::deliver(server, table, query, request)).await;
+        }
+        [Some("v1"), Some("tables"), Some(table), Some("changes")] if is_get => {
+            return Box::pin(tables::changes(server, &snapshot, table, query)).await;
+        }
+        [Some("healthz"), None, ..] if is_get => return Ok(whole(JSON, "{\"status\":\"ok\"}\n")),
+        [Some("readyz"), None, ..] if is_get => {
+            // Anyone may ask, so the reasons are left to the log.
+            let is_ready = snapshot.faults().is_empty() && !*server.stopping.borrow();
+            let not_ready = || {
+                Failure::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "a table is missing or damaged, or the server is stopping",
+                )
+            };
+            return is_ready.then(|| whole(JSON, "{\"status\":\"ready\"}\n")).ok_or_else(not_ready);
+        }
+        [Some("metrics"), None, ..] if is_get => {
+            let mut text = String::new();
+            server.write_metrics(&mut text).expect("a string takes every write");
+            return Ok(whole("text/plain; version=0.0.4; charset=utf-8", text));
+        }
+        [Some("openapi.json"), None, ..] if is_get => {
+            return Ok(whole(JSON, include_str!("http/openapi.json")));
+        }
+        [Some("v1"), Some("lookup" | "scan"), Some(_), None] => "POST",
+        [Some("v1"), Some("tables"), Some(_), None] => "GET, HEAD, PUT, PATCH",
+        [Some("v1"), Some("lookup"), Some(_), _]
+        | [Some("v1"), Some("tables"), _, None | Some("changes")] => "GET, HEAD",
+        [Some("healthz" | "readyz" | "metrics" | "openapi.json"), None, ..] => "GET, HEAD",
+        _ => {
+            return Err(Failure::new(
+                StatusCode::NOT_FOUND,
+                "there is no such route; /openapi.json lists them",
+            ));
+        }
+    };
+    let mut response = Response::from(Failure::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        format!("this route takes {allowed}"),
+    ));
+    response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
+    Ok(response)
+}
+
+/// Keeps out the web pages in an operator's browser. Where no token is needed, a page could also
+/// point its own host name at this machine, so only names that cannot be pointed are accepted.
+fn check_not_from_another_site(access: &Access, headers: &HeaderMap) -> Result<(), Failure> {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
+    let host = text(header::HOST);
+    let is_foreign = text(header::ORIGIN)
+        .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, from)| Some(from) != host))
+        || headers
+            .get("sec-fetch-site")
+            .is_some_and(|site| site != "same-origin" && site != "none");
+    let is_fixed = |host: &str| {
+        let name = host
+            .strip_prefix('[')
+            .map_or(host.split(':').next(), |rest| rest.split(']').next())
+            .unwrap_or_default();
+        name == "127.0.0.1"
+            || name.eq_ignore_ascii_case("localhost")
+            || name.parse::<IpAddr>().is_ok()
+    };
+    if is_foreign {
+        Err(Failure::new(StatusCode::FORBIDDEN, "requests from other web sites are refused"))
+    } else if access.is_open() && !host.is_none_or(is_fixed) {
+        Err(Failure::new(
+            StatusCode::FORBIDDEN,
+            "with no tokens set, the host must be localhost or an address",
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+fn check_token(access: &Access, headers: &HeaderMap, needed: Right) -> Result<(), Failure> {
+    let credentials = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
+    let token = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
+        .map_or(&[][..], |(_, token)| token.trim_ascii());
+    match access.right_of(token) {
+        Some(right) if right >= needed => Ok(()),
+        Some(_) => Err(Failure::new(StatusCode::FORBIDDEN, "this token may only read")),
+        None => Err(Failure::new(
+            StatusCode::UNAUTHORIZED,
+            "send a token, as Authorization: Bearer TOKEN",
+        )),
+    }
+}
+
+fn with_body(kind: &'static str, body: Body) -> Response {
+    let mut response = Response::new(body);
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
+    response
+}
+
+fn whole(kind: &'static str, bytes: impl Into<bytes::Bytes>) -> Response {
+    with_body(kind, Body::Whole(Some(bytes.into())))
+}
+
+/// JSON under a tag that stands for its bytes, or just the tag if the client has them.
+fn tagged(json: Vec<u8>, asked: &HeaderMap) -> Response {
+    let hash = xxhash_rust::xxh3::xxh3_64(&json);
+    let mut tag = [b'"'; 18];
+    (0..16).for_each(|place| {
+        tag[place + 1] = b"0123456789abcdef"[(hash >> (4 * place)) as usize & 15]
+    });
+    let mut held = asked
+        .get_all(header::IF_NONE_MATCH)
+        .into_iter()
+        .flat_map(|tags| tags.as_bytes().split(|&byte| byte == b','));
+    let mut response = whole(JSON, json);
+    if held.any(|held| held.trim_ascii().ends_with(&tag) || held == b"*") {
+        (*response.status_mut(), *response.body_mut()) =
+            (StatusCode::NOT_MODIFIED, Body::Whole(None));
+    }
+    response
+        .headers_mut()
+        .insert(header::ETAG, HeaderValue::from_bytes(&tag).expect("a tag is ASCII"));
+    response
+}

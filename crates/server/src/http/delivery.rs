@@ -1,0 +1,131 @@
+//! `PUT` and `PATCH /v1/tables/{table}`: a delivery, whose parameters are `load`'s options.
+
+use std::sync::Arc;
+
+use hyper::Method;
+use numdip_filter::{Context, Filter};
+use numdip_load::{Delivery, Feed, Mode, Settings, Summary};
+use numdip_records::time::{TimeReader, duration_ms, now_ms};
+use numdip_records::{Dialect, Input, built_in_layouts};
+
+use super::query::Query;
+use super::{Answer, Failure, JSON, Request, body, whole};
+use crate::Server;
+
+pub(super) async fn deliver(
+    server: &Arc<Server>,
+    table: &str,
+    query: &str,
+    request: Request,
+) -> Answer {
+    let mut query = Query::new(query);
+    let (is_partial, deletes, delete_when) =
+        (request.method() == Method::PATCH, query.flag("delete")?, query.all("delete_when"));
+    let mode = match (is_partial, deletes, delete_when.is_empty()) {
+        (false, false, true) => Mode::Complete,
+        (true, false, _) => Mode::Merge,
+        (true, true, true) => Mode::Delete,
+        _ => return Err(Failure::bad("only PATCH deletes, with either delete or delete_when")),
+    };
+    let delivery = Delivery {
+        settings: settings(&mut query)?,
+        source: query.get("source")?,
+        prefer: query.list("prefer"),
+        mode,
+        allow_shrink: query.flag("allow_shrink")?,
+        dry_run: query.flag("dry_run")?,
+        memory: server.jobs.memory,
+        ..Delivery::default()
+    };
+    query.finish()?;
+    let (worker, table, input) = (
+        Arc::clone(server),
+        table.to_owned(),
+        Input::from_reader("delivery", body::Reader::new(request.into_body())),
+    );
+    let loading = server
+        .jobs
+        .start(&server.jobs.writers, move || load(&worker, &table, delivery, delete_when, input))
+        .await?;
+    let summary = loading.await.map_err(std::io::Error::other)??;
+    Ok(whole(JSON, format!("{}\n", serde_json::json!(summary))))
+}
+
+fn load(
+    server: &Server,
+    table: &str,
+    delivery: Delivery,
+    terms: Vec<String>,
+    input: Input,
+) -> Result<Summary, Failure> {
+    let (Settings { feed, numbers, .. }, snapshot) =
+        (delivery.resolve(&server.store, table)?.1, server.snapshot.load_full());
+    let sets = &|names: &str| {
+        Ok(numdip_batch::sets::of(
+            snapshot.lookup(names).map_err(|why| why.to_string())?.into_owned(),
+            &numbers,
+        ))
+    };
+    let times = TimeReader::new(&feed.input.zone, feed.input.date_order);
+    let context =
+        Context { numbers: numbers.clone(), times, now_ms: now_ms(), ignore_case: false, sets };
+    let filter = Filter::new(&numdip_filter::Query { terms, always: Vec::new() }, &context)
+        .map_err(Failure::bad)?;
+    let delete_when = Some(&filter).filter(|filter| !filter.terms().is_empty());
+    let summary = Delivery { delete_when, ..delivery }.load(&server.store, table, &[input])?;
+    // Whoever delivered can then read what they wrote.
+    server.refresh(None);
+    Ok(summary)
+}
+
+fn settings(query: &mut Query) -> Result<Settings, Failure> {
+    // A request may not name a file on the server.
+    let layout = |name: &str| {
+        built_in_layouts()
+            .find(|&it| it == name)
+            .map(str::to_owned)
+            .ok_or("expected a built-in layout")
+    };
+    let delimiter = |text: &str| match text.as_bytes() {
+        &[byte] if Dialect::can_delimit(byte) => Ok(byte),
+        _ => Err("expected one character"),
+    };
+    let renames = query
+        .all("map")
+        .into_iter()
+        .map(|pair| pair.split_once('=').map(|(new, old)| (new.into(), old.into())));
+    let input = numdip_records::Options {
+        map: renames
+            .collect::<Option<_>>()
+            .ok_or_else(|| Failure::bad("map: expected NAME=COL"))?,
+        input_format: query.get("input_format")?,
+        layout: query.read("layout", layout)?,
+        delimiter: query.read("delimiter", delimiter)?,
+        encoding: query.get("encoding")?,
+        sheet: query.get("sheet")?,
+        record: query.get("record")?,
+        glob: Vec::new(),
+        header: query.get("header")?,
+        columns: query.list("columns"),
+        zone: query.get("zone")?.unwrap_or_default(),
+        date_order: query.get("date_order")?,
+    };
+    let feed = Feed {
+        input,
+        key: query.get("key")?,
+        key_end: query.get("key_end")?,
+        matching: query.word("match")?,
+        codes: query.word("codes")?,
+        allow_overlap: query.flag("allow_overlap")?,
+        keep: query.list("keep"),
+        ignore: query.list("ignore"),
+        require: query.list("require"),
+        on_conflict: query.word("on_conflict")?,
+        latest_by: query.get("latest_by")?,
+        effective: query.get("effective")?,
+        unordered: query.list("unordered"),
+        fold_case: query.list("fold_case"),
+        max_rejects: query.get("max_rejects")?,
+    };
+    Ok(Settings { feed, numbers: query.numbers()?, every_ms: query.read("every", duration_ms)? })
+}

@@ -1,0 +1,121 @@
+//! Counters, and their text for Prometheus. No label comes from a request.
+
+use std::fmt::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use numdip_records::time::now_ms;
+use numdip_store::{Source, Table};
+
+use crate::{Protocol, Server};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome {
+    Hit,
+    Miss,
+    Error,
+    Refused,
+}
+
+const OUTCOMES: [&str; 4] = ["hit", "miss", "error", "refused"];
+
+#[derive(Default)]
+pub(crate) struct Metrics {
+    lookups: [[AtomicU64; OUTCOMES.len()]; Protocol::ALL.len()],
+    pub(crate) connections: AtomicU64,
+}
+
+impl Metrics {
+    #[inline]
+    pub(crate) fn count(&self, protocol: Protocol, outcome: Outcome, count: usize) {
+        if count > 0 {
+            self.lookups[protocol as usize][outcome as usize]
+                .fetch_add(count as u64, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn count_lookups(&self, protocol: Protocol, hits: usize, all: usize) {
+        self.count(protocol, Outcome::Hit, hits);
+        self.count(protocol, Outcome::Miss, all - hits);
+    }
+}
+
+/// Writes one metric's samples, each with its labels.
+fn family<V: fmt::Display>(
+    out: &mut String,
+    name: &str,
+    help: &str,
+    samples: impl IntoIterator<Item = (String, V)>,
+) -> fmt::Result {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    writeln!(out, "# HELP numdip_{name} {help}\n# TYPE numdip_{name} {kind}")?;
+    samples
+        .into_iter()
+        .try_for_each(|(labels, value)| writeln!(out, "numdip_{name}{labels} {value}"))
+}
+
+impl Server {
+    pub(crate) fn write_metrics(&self, out: &mut String) -> fmt::Result {
+        let (snapshot, now) = (self.snapshot.load_full(), now_ms());
+        let served =
+            Protocol::ALL.into_iter().filter(|&protocol| snapshot.settings.serves(protocol));
+        let lookups = served.flat_map(|protocol| {
+            OUTCOMES.iter().zip(&self.metrics.lookups[protocol as usize]).map(
+                move |(outcome, count)| {
+                    (
+                        format!(r#"{{protocol="{}",outcome="{outcome}"}}"#, protocol.name()),
+                        count.load(Ordering::Relaxed),
+                    )
+                },
+            )
+        });
+        family(
+            out,
+            "lookups_total",
+            "Keys looked up, and requests that failed or were refused.",
+            lookups,
+        )?;
+        family(
+            out,
+            "connections",
+            "Open connections.",
+            [(String::new(), self.metrics.connections.load(Ordering::Relaxed))],
+        )?;
+        family(
+            out,
+            "tables_refused",
+            "Tables whose latest version is damaged.",
+            self.catalog.refused().map(|count| (String::new(), count)),
+        )?;
+        // The names of tables and sources hold nothing that a label must escape.
+        let tables = |value: fn(&Table) -> u64| {
+            snapshot
+                .sound_tables()
+                .map(move |it| (format!(r#"{{table="{}"}}"#, it.name()), value(it)))
+        };
+        family(out, "table_version", "The version that is served.", tables(Table::version))?;
+        family(out, "table_keys", "Keys in that version.", tables(Table::key_count))?;
+        let labelled = |table: &Table, source: &Source| {
+            format!(r#"{{table="{}",source="{}"}}"#, table.name(), source.name())
+        };
+        let sources = || {
+            snapshot
+                .sound_tables()
+                .flat_map(|table| table.sources().iter().map(move |it| (labelled(table, it), it)))
+        };
+        let delivered = sources().filter_map(|(labels, source)| {
+            Some((labels, source.delivered().last_at? as f64 / 1000.0))
+        });
+        family(
+            out,
+            "source_delivered_timestamp_seconds",
+            "When the source last delivered.",
+            delivered,
+        )?;
+        family(
+            out,
+            "source_overdue",
+            "1 if that was longer ago than its --every.",
+            sources().map(|(labels, it)| (labels, u8::from(it.is_overdue(now)))),
+        )
+    }
+}
