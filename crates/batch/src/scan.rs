@@ -11,6 +11,7 @@
 
 mod columns;
 mod files;
+mod grouping;
 mod output;
 mod stored;
 mod table;
@@ -112,6 +113,7 @@ pub struct Scan<'a> {
 struct Partial<'a> {
     selection: Selection,
     groups: Option<Groups<'a>>,
+    recent: grouping::Recent,
     sorter: Sorter,
     summary: Summary,
 }
@@ -167,6 +169,7 @@ impl<'a> Scan<'a> {
         Partial {
             selection: Selection::default(),
             groups: self.groups().then(|| Groups::new(&self.spec.aggregates, memory)),
+            recent: Default::default(),
             sorter: Sorter::new(memory, self.spec.limit),
             summary: Summary::default(),
         }

@@ -82,9 +82,9 @@ pub(crate) struct State {
 
 impl State {
     #[inline(always)]
-    pub(crate) fn add(&mut self, number: Decimal) -> Result<()> {
+    pub(crate) fn add(&mut self, units: i128, scale: u32) -> Result<()> {
         self.count += 1;
-        self.add_units(number.mantissa(), number.scale())
+        self.add_units(units, scale)
     }
 
     #[inline(always)]

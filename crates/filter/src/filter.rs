@@ -160,6 +160,9 @@ impl Filter {
     /// Leaves in the selection the rows that pass.
     pub fn narrow(&self, records: &mut impl Records, selection: &mut Selection) -> Result<()> {
         let Selection { rows, passing, passed, verdicts, scratch, counts } = selection;
+        if self.terms.is_empty() {
+            return Ok(());
+        }
         counts.resize(self.terms.len(), [0; 4]);
         passed.clear();
         for (number, example) in self.examples().enumerate() {

@@ -12,10 +12,10 @@ use hashbrown::HashTable;
 use numdip_records::{Cell, json_any_item};
 
 use crate::aggregate::{Kind, State};
-use crate::ordering::put_text;
+use crate::ordering::{put_text, short_decimal};
 use crate::{Aggregate, Error, Ordering, Result, Sorter, decimal, put_cell, take_cell};
 
-/// A group, until [`Groups::make_room`] is next called.
+/// A group, until [`Groups::make_room`] next makes room.
 #[derive(Clone, Copy, Debug)]
 pub struct GroupId(u32);
 
@@ -154,7 +154,8 @@ impl<'a> Groups<'a> {
             Kind::Sum | Kind::Mean => {
                 let number = decimal(cell.text);
                 self.tallies[aggregate][usize::from(number.is_none())] += 1;
-                return number.map_or(Ok(()), |number| state.add(number));
+                return number
+                    .map_or(Ok(()), |number| state.add(number.mantissa(), number.scale()));
             }
             kind @ (Kind::Least | Kind::Most) => {
                 ordering.put(&mut self.scratch, column, cell.text, false)?;
@@ -175,13 +176,33 @@ impl<'a> Groups<'a> {
         Ok(())
     }
 
-    /// Moves the groups out of the way if they have outgrown their memory.
-    pub fn make_room(&mut self) -> Result<()> {
+    /// Gives a sum or a mean a field of `len` bytes, which `word` begins with, if that is a plain
+    /// number of up to eight. Says whether it did.
+    #[inline(always)]
+    pub fn add_short(
+        &mut self,
+        group: GroupId,
+        aggregate: usize,
+        word: u64,
+        len: usize,
+    ) -> Result<bool> {
+        let adds_up = matches!(self.aggregates[aggregate].kind, Kind::Sum | Kind::Mean);
+        let Some((units, scale)) = short_decimal(word, len).filter(|_| adds_up) else {
+            return Ok(false);
+        };
+        self.tallies[aggregate][0] += 1;
+        self.states[group.0 as usize * self.aggregates.len() + aggregate]
+            .add(units.into(), scale)
+            .map(|()| true)
+    }
+
+    /// Moves the groups out of the way if they have outgrown their memory, and says whether it did.
+    pub fn make_room(&mut self) -> Result<bool> {
         let held = self.keys.memory()
             + self.seen.memory()
             + size_of_val(&self.states[..])
             + self.extremes_bytes;
-        if held > self.memory { self.flush() } else { Ok(()) }
+        if held > self.memory { self.flush().map(|()| true) } else { Ok(false) }
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -29,6 +29,23 @@ pub fn decimal(text: &[u8]) -> Option<Decimal> {
         .then(|| Decimal::from_parts(digits as u32, (digits >> 32) as u32, 0, false, scale as u32))
 }
 
+/// The digits and the scale of a plain number of `len` bytes, which `word` begins with. Its length
+/// is seldom predictable, so nothing branches on that.
+#[inline(always)]
+pub(crate) fn short_decimal(word: u64, len: usize) -> Option<(u64, u32)> {
+    const ONES: u64 = u64::MAX / 255;
+    let differs = word ^ (ONES * u64::from(b'.'));
+    let (len, point) =
+        (len as u32, (differs.wrapping_sub(ONES) & !differs & (ONES * 0x80)).trailing_zeros() / 8);
+    let (has_point, before) = (point < len, !u64::MAX.unbounded_shl(8 * point));
+    let count = len - u32::from(has_point);
+    let digits = ((word & before | word >> 8 & !before) ^ (ONES * u64::from(b'0')))
+        .unbounded_shl(64_u32.wrapping_sub(8 * count));
+    let is_plain = (digits | digits.wrapping_add(ONES * 0x76)) & (ONES * 0x80) == 0;
+    let scale = if has_point { count - point } else { 0 };
+    (is_plain & (count > 0) & (len <= 8)).then(|| (numdip_number::value_of_eight(digits), scale))
+}
+
 fn unusual_decimal(text: &[u8]) -> Option<Decimal> {
     let text = text.trim_ascii();
     let text = str::from_utf8(text)
@@ -133,6 +150,26 @@ mod tests {
                 assert!(key(pair[0]) < key(""));
             }
         }
+    }
+
+    #[test]
+    fn short_decimals_agree_with_the_others() {
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let bytes: [u8; 9] =
+                std::array::from_fn(|_| random.choice(*b"00123456789.,-/:").unwrap());
+            let len = random.usize(..=9);
+            if let Some((units, scale)) =
+                short_decimal(u64::from_le_bytes(*bytes.first_chunk().unwrap()), len)
+            {
+                assert_eq!(
+                    decimal(&bytes[..len]).map(|it| (it.mantissa(), it.scale())),
+                    Some((units.into(), scale))
+                );
+                read += 1;
+            }
+        }
+        assert!(read > 2000);
     }
 
     #[test]

@@ -46,15 +46,16 @@ pub fn value(digits: &[u8]) -> u64 {
         Some((head, tail)) => {
             // Shifting out the digits that both words hold leaves leading zeros in their place.
             let head = head.unbounded_shl(8 * (16 - digits.len() as u32));
-            eight(head) * POWERS[8] + eight(tail)
+            value_of_eight(head) * POWERS[8] + value_of_eight(tail)
         }
         None => digits.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')),
     }
 }
 
-/// Joins neighbouring digits into pairs, pairs into fours, and the fours into one value.
+/// The value of eight digits, each a byte from 0 to 9, with the first in the lowest. It joins
+/// neighbours into pairs, pairs into fours, and the fours into one.
 #[inline]
-fn eight(word: u64) -> u64 {
+pub fn value_of_eight(word: u64) -> u64 {
     let pairs = (word.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
     fours.wrapping_mul(10_000 << 32 | 1) >> 32

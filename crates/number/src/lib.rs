@@ -29,6 +29,7 @@ mod shortcut;
 mod spelling;
 mod unwrap;
 
+pub use digits::value_of_eight;
 pub use error::{NoNumber, UnknownName};
 pub use number::{MAX_DIGITS, Number, Prefix};
 pub use options::{Numbers, Options, Renumbering};

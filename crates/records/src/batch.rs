@@ -199,6 +199,16 @@ impl<'a> Column<'a> {
             .then_some(slot.start as usize..slot.end as usize)
     }
 
+    /// The length of a row's text, and the 16 bytes of the chunk that begin with it.
+    #[inline(always)]
+    pub fn window(&self, row: usize) -> Option<(u128, usize)> {
+        let range = self.usual_range(row)?;
+        Some((
+            u128::from_le_bytes(*self.batch.bytes.get(range.start..)?.first_chunk()?),
+            range.len(),
+        ))
+    }
+
     /// A row's cell, if it has one.
     #[inline(always)]
     pub fn cell(&self, row: usize) -> Option<Cell<'a>> {

@@ -87,6 +87,28 @@ impl Packed {
         self.least.wrapping_add(word_at(&self.bytes, bit / 8) >> (bit % 8) & self.mask)
     }
 
+    /// Gives `visit` each of `slots` with the value at the matching one of `indices`, which ascend.
+    #[inline(always)]
+    pub fn each_of<T>(&self, indices: &[u32], slots: &mut [T], mut visit: impl FnMut(&mut T, u64)) {
+        let (bytes, least, mask, width) =
+            (&self.bytes[..], self.least, self.mask, self.width as usize);
+        let mut done = 0;
+        // Four narrow neighbours come from one load.
+        if width <= 14 && indices.last().is_some_and(|&last| last as usize + 1 == indices.len()) {
+            for four in slots.as_chunks_mut::<4>().0 {
+                let word = word_at(bytes, done * width / 8) >> (done * width % 8);
+                (0..4).for_each(|place| {
+                    visit(&mut four[place], least.wrapping_add(word >> (place * width) & mask))
+                });
+                done += 4;
+            }
+        }
+        slots[done..]
+            .iter_mut()
+            .zip(&indices[done..])
+            .for_each(|(slot, &index)| visit(slot, self.get(index as usize)));
+    }
+
     /// Every value, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = u64> + Clone {
         (0..self.len()).map(|index| self.get(index))

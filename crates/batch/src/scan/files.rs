@@ -153,22 +153,16 @@ impl<'a, W: Write + Send> Searching<'a, W> {
         }
     }
 
-    fn group(&self, Partial { selection, groups, .. }: &mut Partial, batch: &Batch) -> Result<()> {
-        let (Some(groups), requested) = (groups, batch.requested()) else { return Ok(()) };
+    fn group(
+        &self,
+        Partial { selection, groups, recent, .. }: &mut Partial,
+        batch: &Batch,
+    ) -> Result<()> {
         let ordering =
             Ordering { times: &self.scan.times, dates: &|column| self.date_order(batch, column) };
-        let columns = Vec::from_iter(requested.iter().map(|&column| batch.column(column)));
-        for &row in &selection.rows {
-            let cell = |request: usize| columns[request].cell(row as usize);
-            let group = groups.group(self.scan.group_by.clone().map(cell));
-            for (aggregate, column) in self.scan.aggregated.iter().enumerate() {
-                match *column {
-                    Some(column) => groups.add(group, aggregate, column, cell(column), ordering)?,
-                    None => groups.count(group, aggregate, 1),
-                }
-            }
-        }
-        Ok(groups.make_room()?)
+        Ok(groups.as_mut().map_or(Ok(()), |groups| {
+            recent.add_batch(self.scan, groups, batch, &selection.rows, ordering)
+        })?)
     }
 
     /// Copies the selected rows as they stand, if that is just how they would be written.

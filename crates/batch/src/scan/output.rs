@@ -97,7 +97,7 @@ impl<'a, W: Write + Send> Output<'a, W> {
     ) -> Result<(Summary, Option<RowWriter<W>>)> {
         let mut all = scan.partial();
         partials.into_iter().try_for_each(|partial| all.merge(partial))?;
-        let Partial { selection, groups, sorter, mut summary } = all;
+        let Partial { selection, groups, sorter, mut summary, .. } = all;
         scan.filter.check_compared(&selection)?;
         summary.not_compared = selection.not_compared();
         if let Some(groups) = groups {

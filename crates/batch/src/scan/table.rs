@@ -3,21 +3,18 @@
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
-use numdip_filter::{GroupId, Groups, Ordering, Wanted, put_cell};
+use numdip_filter::{Ordering, Wanted, put_cell};
 use numdip_records::time::{DateOrder, OrderTally};
 use numdip_records::write::{Encoder, RowWriter};
 use numdip_records::{find_name, same_name};
 use numdip_store::{Key, Match, Span, Table, map_in_order};
 
 use super::output::{Output, Piece, start_held_row};
-use super::stored::{Block, Field, Known, Stored, codes};
+use super::stored::{Block, Field, Known, Stored};
 use super::{Destination, Error, Partial, Result, Scan, Summary, unknown_column};
 use crate::dates::{self, DateSurvey};
 use crate::export::{Line, distinct_names, table_columns};
 use crate::sets::unreadable;
-
-/// The most combinations of dictionary codes for which groups are found by an array.
-const MAX_COMBINATIONS: u64 = 1 << 16;
 
 struct Searching<'a> {
     scan: &'a Scan<'a>,
@@ -157,7 +154,15 @@ impl<'a> Searching<'a> {
             self.scan.filter.narrow(&mut records, &mut partial.selection)?;
             std::mem::swap(rows, &mut partial.selection.rows);
             partial.summary.matched += rows.len() as u64;
-            partial.groups.as_mut().map(|groups| self.group(groups, block, rows)).transpose()?;
+            if let Some(groups) = &mut partial.groups {
+                partial.recent.add_block(
+                    self.scan,
+                    groups,
+                    (block, &self.named),
+                    rows,
+                    Ordering { times: &self.scan.times, dates },
+                )?;
+            }
         }
         let mut piece = Piece::default();
         if !self.scan.groups() {
@@ -177,47 +182,6 @@ impl<'a> Searching<'a> {
         }
         idle().push((partial, known));
         Ok(piece)
-    }
-
-    fn group(&self, groups: &mut Groups, block: &Block, rows: &[u32]) -> numdip_filter::Result<()> {
-        let (fields, mut line, mut text) =
-            (&self.named[self.scan.group_by.clone()], Line::default(), Vec::new());
-        let mut find = |groups: &mut Groups, row: u32| {
-            fields
-                .iter()
-                .try_for_each(|&field| line.try_push_with(|out| block.append(field, row, out)))
-                .map_err(unreadable)?;
-            let group = groups.group(line.cells());
-            line.clear();
-            Ok(group)
-        };
-        let ids: Vec<GroupId> = match combinations(block, fields, rows) {
-            Some((combinations, count)) => {
-                let mut known = vec![None; count];
-                let mut ids = Vec::with_capacity(rows.len());
-                for (&row, combination) in rows.iter().zip(combinations) {
-                    let known = &mut known[combination as usize];
-                    ids.push(*known.insert(known.map_or_else(|| find(groups, row), Ok)?));
-                }
-                ids
-            }
-            None => {
-                rows.iter().map(|&row| find(groups, row)).collect::<numdip_filter::Result<_>>()?
-            }
-        };
-        let ordering =
-            Ordering { times: &self.scan.times, dates: &|column| self.date_order(column) };
-        for (aggregate, column) in self.scan.aggregated.iter().enumerate() {
-            let Some(column) = *column else {
-                ids.iter().for_each(|&group| groups.count(group, aggregate, 1));
-                continue;
-            };
-            for (&row, &group) in rows.iter().zip(&ids) {
-                let cell = block.cell(self.named[column], row, &mut text).map_err(unreadable)?;
-                groups.add(group, aggregate, column, cell, ordering)?;
-            }
-        }
-        groups.make_room()
     }
 
     fn write<'b>(
@@ -273,19 +237,4 @@ impl<'a> Searching<'a> {
         }
         Ok(())
     }
-}
-
-/// For each row, one small number that stands for its codes in `fields`, and how many there can be.
-fn combinations(block: &Block, fields: &[Field], rows: &[u32]) -> Option<(Vec<u32>, usize)> {
-    let (mut combinations, mut count) = (vec![0; rows.len()], 1);
-    for &field in fields {
-        let codes = codes(block.column(field).ok()??)?;
-        let (least, greatest) = codes.bounds();
-        let spread = greatest - least + 1;
-        count = Some(count * spread).filter(|&count| count <= MAX_COMBINATIONS)?;
-        for (combination, &row) in combinations.iter_mut().zip(rows) {
-            *combination = *combination * spread as u32 + (codes.get(row as usize) - least) as u32;
-        }
-    }
-    Some((combinations, count as usize))
 }
