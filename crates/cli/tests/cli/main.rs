@@ -12,4 +12,6 @@ mod load;
 mod reload;
 mod resume;
 mod scan;
+mod serve;
+mod server;
 mod support;

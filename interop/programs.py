@@ -1,0 +1,84 @@
+"""Runs numdip and the programs that it is tested with."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+PATIENCE_SECONDS = 30
+
+
+def run(*command: object, code: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Runs a command that must end with `code`."""
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False, **options
+    )
+    assert done.returncode == code, f"{words}: {done.stdout}{done.stderr}"
+    return done
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+@contextmanager
+def running(*command: object, log: Path, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Keeps a server running. What it printed is shown if the test fails."""
+    with log.open("wb") as out:
+        words = [str(word) for word in command]
+        child = subprocess.Popen(words, stdout=out, stderr=out, start_new_session=True, **options)
+    try:
+        yield child
+    finally:
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGTERM)
+        child.wait(PATIENCE_SECONDS)
+        print(f"--- {log.name}\n{log.read_text(errors='replace')}")
+
+
+def free_port(kind: socket.SocketKind = socket.SOCK_DGRAM) -> int:
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def is_bound(udp_port: int) -> bool:
+    return f"0100007F:{udp_port:04X} " in Path("/proc/net/udp").read_text()
+
+
+@dataclass(frozen=True)
+class Numdip:
+    """The binary, in a folder of its own."""
+
+    folder: Path
+
+    def command(self, *args: object) -> list[str]:
+        return [os.environ["NUMDIP"], "--store", str(self.folder / "store"), *map(str, args)]
+
+    def __call__(self, *args: object, **options: Any) -> subprocess.CompletedProcess[str]:
+        return run(*self.command(*args), **options)
+
+    def load(self, table: str, rows: str, *options: str) -> None:
+        self("load", table, "-", *options, input=rows)
+
+    @contextmanager
+    def serving(self, settings: str = "") -> Iterator[dict[str, int]]:
+        """Serves every protocol, and gives each one's port."""
+        config, log = self.folder / "numdip.toml", self.folder / "numdip.log"
+        config.write_text(settings)
+        flags = [f"--{name}=127.0.0.1:0" for name in ("http", "redis", "sip", "enum", "pdb")]
+        with running(*self.command("serve", "--config", config, *flags), log=log) as server:
+            wait_until(lambda: re.search(r"ready$", log.read_text(), re.MULTILINE) or server.poll())
+            found = re.findall(r"listening for (\w+) on 127.0.0.1:(\d+)", log.read_text())
+            yield {name: int(port) for name, port in found}
