@@ -1,7 +1,7 @@
 """Times numdip beside its peers, checks that their answers agree, and prints the ratios.
 
 The exit code is 1 if a target was missed. Besides the Python packages that it installs, it needs
-the xmllint and sqlite3 programs, and Linux.
+Linux, and these programs: xmllint, sqlite3, valkey-server, nginx, nsd and PostgreSQL.
 """
 
 import argparse
@@ -40,32 +40,32 @@ def arguments() -> argparse.Namespace:
     add("--data", type=Path, metavar="DIR", help="where the workloads of this scale are kept")
     add("--scratch", type=Path, metavar="DIR", help="where outputs go; it must be on a real disk")
     add("--numdip", type=Path, metavar="FILE", help="use this binary, and do not build one")
-    add("--generate", type=Path, metavar="FILE", help="use this generator, and do not build one")
+    add("--tools", type=Path, metavar="DIR", help="use the generator and other programs built here")
     args = parser.parse_args()
     for name in set(args.jobs) - set(JOBS):
         parser.error(f"there is no job {name}; choose from {', '.join(JOBS)}")
     return args
 
 
-def build(package: str, binary: str) -> Path:
-    command = ["cargo", "build", "--release", "--package", package, "--bin", binary]
+def build(package: str) -> Path:
+    command = ["cargo", "build", "--release", "--package", package]
     subprocess.run([*command, "--target-dir", "target"], cwd=ROOT, check=True)
-    return ROOT / "target/release" / binary
+    return ROOT / "target/release"
 
 
 def main() -> int:
     args = arguments()
     scratch = args.scratch or ROOT / "target/bench"
     scratch.mkdir(parents=True, exist_ok=True)
-    numdip = (args.numdip or build("numdip", "numdip")).resolve()
-    generator = (args.generate or build("numdip-bench", "generate")).resolve()
+    numdip = (args.numdip or build("numdip") / "numdip").resolve()
+    tools = (args.tools or build("numdip-bench")).resolve()
     data = (args.data or ROOT / f"target/bench/data-{args.scale:g}").resolve()
     results = []
     for name in args.jobs or JOBS:
         with tempfile.TemporaryDirectory(dir=scratch, prefix=f"{name}-") as folder:
             bench = Bench(
                 binary=numdip,
-                generator=generator,
+                tools=tools,
                 data=data,
                 scratch=Path(folder).resolve(),
                 scale=args.scale,

@@ -54,7 +54,7 @@ class Bench:
     """One job's programs, folders and settings, and the results that it has recorded."""
 
     binary: Path
-    generator: Path
+    tools: Path
     data: Path
     scratch: Path
     scale: float
@@ -70,15 +70,20 @@ class Bench:
 
     def generate(self, workload: str, *options: Argument) -> list[Argument]:
         """The command that makes a workload."""
-        return [self.generator, workload, "--scale", str(self.scale), *options]
+        return [self.tools / "generate", workload, "--scale", str(self.scale), *options]
 
     def workload(self, workload: str, *options: str, name: str | None = None) -> Path:
         """The file or folder of a workload, which is made on first use and then kept."""
-        path = self.data / ((name or workload) + EXTENSIONS.get(workload, ""))
+        name = (name or workload) + EXTENSIONS.get(workload, "")
+        return self.kept(name, lambda path: process.run(self.generate(workload, path, *options)))
+
+    def kept(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A file or folder that `make` writes on first use."""
+        path = self.data / name
         if not path.exists():
             partial = path.with_name(f"partial-{path.name}")
             files.remove(partial)
-            process.run(self.generate(workload, partial, *options))
+            make(partial)
             partial.rename(path)
         return path
 
@@ -145,6 +150,10 @@ class Bench:
         """Records a figure that must not exceed a limit."""
         figure, target = (f"{number:,.2f}".removesuffix(".00") + unit for number in (value, limit))
         self.record(Result(title, "", peers, figure, f"at most {target}", value <= limit))
+
+    def report(self, title: str, ours: str, peers: str = "") -> None:
+        """Records a figure that has no target."""
+        self.record(Result(title, ours, peers, "", "", True))
 
     def record(self, result: Result) -> None:
         print("  ".join(filter(None, result.cells())), file=sys.stderr, flush=True)

@@ -15,7 +15,7 @@ class Result:
     met: bool
 
     def cells(self) -> list[str]:
-        verdict = "met" if self.met else "MISSED"
+        verdict = "MISSED" if not self.met else "met" if self.target else ""
         return [self.title, self.ours, self.peers, self.figure, self.target, verdict]
 
 

@@ -1,19 +1,34 @@
-"""Look up one number as a whole process, beside the sqlite3 shell."""
+"""Look up one number as a whole process, and many in the library."""
 
+import json
 from functools import partial
 
 from harness import process
 from harness.bench import Bench, Side
+from harness.results import Result, megabytes
 from jobs.load import sqlite_ported
 
 RUNS = 301
 
 
 def run(bench: Bench) -> None:
+    source = bench.workload("ported")
+    bench.numdip("load", "ported", source, "--key", "number", "--region", "US")
     if bench.wants("get, ported"):
-        source = bench.workload("ported")
-        bench.numdip("load", "ported", source, "--key", "number", "--region", "US")
         race(bench, "get, ported", "ported")
+    if bench.wants(title := "batched look-ups"):
+        found = batched(bench, "store")
+        ratio = found["map_ns"] / found["table_ns"]
+        ours, theirs = (f"{found[name]:.0f} ns" for name in ("table_ns", "map_ns"))
+        bench.record(Result(title, ours, f"hash map {theirs}", f"{ratio:.2f}x", "1x", ratio >= 1))
+        share = 100 * found["table_bytes"] / found["map_bytes"]
+        peer = f"hash map {megabytes(int(found['map_bytes']))}"
+        bench.at_most(f"{title}: memory", share, 25, "%", peer)
+
+
+def batched(bench: Bench, store: str) -> dict[str, float]:
+    """Times the library on the table `ported`."""
+    return dict(json.loads(process.run([bench.tools / "lookups", bench.scratch / store, "ported"])))
 
 
 def first_number(bench: Bench, workload: str) -> str:

@@ -1,0 +1,138 @@
+"""Answer look-ups in each protocol, beside Valkey, nginx and NSD.
+
+Rates are for each second of the server's CPU, since the client shares the machine. Every query is
+a ported number, and every reply is checked.
+"""
+
+import json
+import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import process, servers
+from harness.bench import Bench
+from harness.results import Result, megabytes
+from harness.servers import Server, free_port, running
+
+PROTOCOLS = ["http", "redis", "sip", "enum", "pdb"]
+Listener = tuple[Server, int]
+
+
+@dataclass(frozen=True)
+class Rate:
+    keys: float
+    p99_us: float
+
+    def __str__(self) -> str:
+        return f"{self.keys:,.0f}/s"
+
+
+@contextmanager
+def numdip(bench: Bench, settings: str = "") -> Iterator[dict[str, Listener]]:
+    """Serves the job's store in every protocol."""
+    ports, config = {name: free_port() for name in PROTOCOLS}, bench.scratch / "numdip.toml"
+    config.write_text(settings)
+    flags = [f"--{name}=127.0.0.1:{port}" for name, port in ports.items()]
+    with running(bench.command("serve", "--config", config, *flags), "ready\n") as server:
+        yield {name: (server, port) for name, port in ports.items()}
+
+
+def press(bench: Bench, listener: Listener, protocol: str, *options: str) -> Rate:
+    server, port = listener
+    before, rows = server.cpu_seconds(), bench.workload("ported")
+    done = json.loads(process.run([bench.tools / "press", protocol, str(port), rows, *options]))
+    return Rate(done["keys"] / (server.cpu_seconds() - before), done["p99_us"])
+
+
+def median(rates: list[Rate]) -> Rate:
+    return Rate(*(statistics.median(getattr(it, name) for it in rates) for name in vars(rates[0])))
+
+
+def race(
+    bench: Bench, title: str, sides: dict[str, Listener], target: float, *options: str
+) -> tuple[Rate, Rate]:
+    """Presses numdip and its peer by turns."""
+    rates: dict[str, list[Rate]] = {name: [] for name in sides}
+    for _ in range(bench.runs):
+        for name, listener in sides.items():
+            rates[name].append(press(bench, listener, *options, *["--fixed"] * (name == "nginx")))
+    (ours, theirs), peer = map(median, rates.values()), list(sides)[1]
+    ratio = ours.keys / theirs.keys
+    figures = (str(ours), f"{peer} {theirs}", f"{ratio:.2f}x", f"{target:g}x")
+    bench.record(Result(title, *figures, ratio >= target))
+    return ours, theirs
+
+
+def pairs(bench: Bench) -> Iterator[list[str]]:
+    return (row.split(",") for row in bench.workload("ported").read_text().splitlines()[1:])
+
+
+def beside_valkey(bench: Bench, ours: Listener) -> None:
+    with servers.valkey() as peer:
+        servers.to_valkey(peer[1], (f"SET ported:{number} {lrn}" for number, lrn in pairs(bench)))
+        sides = {"numdip": ours, "Valkey": peer}
+        race(bench, "Redis MGET of 100, in keys", sides, 3, "mget")
+        race(bench, "Redis GET, pipelined 64 deep", sides, 2, "get", "--depth=64")
+        rates = race(bench, "Redis GET, not pipelined", sides, 1, "get")
+        ours_us, theirs_us = (rate.p99_us for rate in rates)
+        bench.at_most("Redis GET: 99th percentile", ours_us, theirs_us, " µs", "Valkey")
+
+
+def beside_nginx(bench: Bench, ours: Listener) -> None:
+    port, config = free_port(), bench.scratch / "nginx.conf"
+    body = bench.numdip("get", "ported", next(pairs(bench))[0], "--format", "jsonl").strip()
+    config.write_text(f"""
+        daemon off; worker_processes auto; pid nginx.pid; error_log stderr notice; events {{}}
+        http {{ access_log off; keepalive_requests 1000000000; default_type application/json;
+                server {{ listen 127.0.0.1:{port}; return 200 '{body}\\n'; }} }}""")
+    with running(["nginx", "-e", "stderr", "-p", bench.scratch, "-c", config], "worker") as peer:
+        race(bench, "HTTP look-up", {"numdip": ours, "nginx": (peer, port)}, 0.8, "http")
+
+
+def beside_nsd(bench: Bench, ours: Listener) -> None:
+    def write_zone(path: Path) -> None:
+        with path.open("w") as zone:
+            zone.write("$ORIGIN e164.arpa.\n$TTL 60\n@ SOA @ @ 1 3600 600 604800 60\n@ NS ns.\n")
+            for number, lrn in pairs(bench):
+                record = f'10 100 "u" "E2U+pstn:tel" "!^.*$!tel:+1{number};npdi;rn=+1{lrn}!" .'
+                zone.write(f"{'.'.join(number[::-1])}.1 NAPTR {record}\n")
+
+    port, config = free_port(), bench.scratch / "nsd.conf"
+    config.write_text(f"""
+        server: ip-address: 127.0.0.1 port: {port} username: "" database: "" pidfile: ""
+                zonelistfile: "" xfrdfile: "" rrl-ratelimit: 0 minimal-responses: yes
+        remote-control: control-enable: no
+        zone: name: e164.arpa zonefile: "{bench.kept("ported.zone", write_zone)}"
+    """)
+    with running(["nsd", "-d", "-c", config], "nsd started") as peer:
+        race(bench, "ENUM", {"numdip": ours, "NSD": (peer, port)}, 1, "enum")
+        sizes = f"numdip {megabytes(ours[0].memory())}, NSD {megabytes(peer.memory())}"
+        bench.at_most("ENUM: memory", 100 * ours[0].memory() / peer.memory(), 10, "%", sizes)
+
+
+def run(bench: Bench) -> None:
+    bench.numdip("load", "ported", bench.workload("ported"), "--key", "number", "--region", "US")
+    ids = bench.scratch / "ids.csv"
+    ids.write_text("n,carrier_id\n" + "".join(f"+1{n},{lrn[-4:]}\n" for n, lrn in pairs(bench)))
+    bench.numdip("load", "ids", ids, "--key", "n")
+    with numdip(bench, '[pdb]\ntables = ["ids"]') as ours:
+        if bench.wants("Redis"):
+            beside_valkey(bench, ours["redis"])
+        if bench.wants("HTTP"):
+            beside_nginx(bench, ours["http"])
+        if bench.wants("ENUM"):
+            beside_nsd(bench, ours["enum"])
+        for title, name in (("SIP redirect", "sip"), ("pdb", "pdb")):
+            if bench.wants(title):
+                rates = [press(bench, ours[name], name) for _ in range(bench.runs)]
+                bench.report(title, str(median(rates)))
+    if bench.wants(title := "serving subscribers: private memory"):
+        source = bench.workload("subscribers")
+        bench.numdip("load", "subscribers", source, "--key", "msisdn", "--region", "KE")
+        with numdip(bench) as ours, source.open() as rows:
+            server, port = ours["redis"]
+            keys = (row.split(",")[0] for row, _ in zip(rows, range(1_000_000), strict=False))
+            servers.to_valkey(port, (f"HGETALL subscribers:{key}" for key in keys))
+            bench.at_most(title, server.memory("Pss_Anon") / 1e6, 64, " MB")
