@@ -69,7 +69,7 @@ pub enum Fault {
 pub struct Passed {
     /// Empty lines, and rows with nothing in any field.
     pub blank: u64,
-    /// Lines that begin with `#`.
+    /// Lines that begin with `#`, and are no rows.
     pub comments: u64,
     /// Repeated headers, banners, trailers and records of a type that the layout does not name.
     pub other: u64,

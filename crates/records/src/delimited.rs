@@ -29,8 +29,10 @@ pub struct Dialect {
     pub escape: Escape,
     /// The byte that ends a line: LF, with any CRs before it, or CR.
     pub newline: u8,
-    /// A line that begins with `#` is a comment.
+    /// A line that begins with `#` may be a comment.
     pub comments: bool,
+    /// A space after the delimiter belongs to it, and not to the value.
+    pub spaced: bool,
 }
 
 /// How a dialect without quotes writes its delimiter inside a value.
@@ -63,6 +65,7 @@ impl Dialect {
         escape: Escape::None,
         newline: b'\n',
         comments: false,
+        spaced: false,
     };
 
     /// Whether a byte can be a delimiter.
@@ -70,11 +73,22 @@ impl Dialect {
         byte.is_ascii() && !b"\0\n\r\x1a\"\\".contains(&byte)
     }
 
-    /// Whether a line is a comment. One that is indented needs a space after its `#`.
+    /// Whether a line is a comment wherever it stands: its `#`s end it, or have a space after them.
+    /// One that is indented needs the space.
     pub(crate) fn is_comment(&self, line: &[u8]) -> bool {
         let indent =
             line.iter().take_while(|&&byte| byte == b' ' && byte != self.delimiter).count();
-        self.comments && (line.starts_with(b"#") || line[indent..].starts_with(b"# "))
+        let after_marks = || line.iter().find(|&&byte| byte != b'#');
+        self.comments
+            && (line[indent..].starts_with(b"# ")
+                || line.starts_with(b"#")
+                    && after_marks().is_none_or(|byte| b" \r\n".contains(byte)))
+    }
+
+    /// Whether a line may be a comment. Below the header, one such as `#N/A,1` is data if it has a
+    /// full row's fields.
+    pub(crate) fn may_be_comment(&self, line: &[u8]) -> bool {
+        self.comments && line.starts_with(b"#") || self.is_comment(line)
     }
 
     /// The byte that begins an escape.

@@ -131,6 +131,7 @@ impl Editor {
                     let out = splice.replace(row.end..row.end);
                     for name in added {
                         out.push(dialect.delimiter);
+                        out.extend(dialect.spaced.then_some(b' '));
                         let name = if number == 0 { name.as_bytes() } else { &[] };
                         push_delimited(out, dialect, &self.encode(name)?, quoted)?;
                     }
@@ -264,6 +265,7 @@ impl Editor {
         };
         let out = splice.replace(end..end);
         out.extend(std::iter::repeat_n(dialect.delimiter, place + 1 - *fields));
+        out.extend(dialect.spaced.then_some(b' '));
         *fields = place + 1;
         push_delimited(out, dialect, value, false)
     }

@@ -24,7 +24,7 @@ pub use encoder::Encoder;
 pub(crate) use encoder::{needs_quotes, push_csv_field, push_quoted};
 pub use json::{push_json_cell, push_json_string};
 
-use crate::Cell;
+use crate::{Cell, Compression};
 
 /// Rows gather until they make a write worth its system call.
 const BUFFER_BYTES: usize = 128 << 10;
@@ -45,8 +45,10 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that a file's extension asks for.
+    /// The format that a file's extension asks for, before any `.gz` or the like.
     pub fn of_path(path: &Path) -> Option<Self> {
+        let path =
+            if Compression::of_path(path).is_some() { Path::new(path.file_stem()?) } else { path };
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "json" | "ndjson" => Some(Self::Jsonl),
             extension => extension.parse().ok(),

@@ -32,11 +32,15 @@ fn inside_padded_quotes(dialect: &Dialect, field: &[u8]) -> Option<Range<usize>>
 pub(super) fn add(
     dialect: &Dialect,
     bytes: &[u8],
-    field: Range<usize>,
+    mut field: Range<usize>,
     escaped: bool,
     column: usize,
     rows: &mut Rows,
 ) {
+    if dialect.spaced {
+        let follows_delimiter = bytes[..field.start].last() == Some(&dialect.delimiter);
+        field.start += usize::from(follows_delimiter && bytes[field.clone()].starts_with(b" "));
+    }
     let (text, flags) = inside_quotes(dialect, bytes, field.clone())
         .map_or((field, 0), |text| (text, Slot::QUOTED));
     if escaped {

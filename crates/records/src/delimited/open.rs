@@ -54,11 +54,12 @@ pub(crate) fn open(
         .into_iter()
         .chain(below().take_while(|line| header.is_some() && is_skipped(line)))
         .collect();
-    let widest =
-        below().filter(|line| !is_skipped(line)).map(|line| line.fields.len()).max().unwrap_or(0);
+    let fields = |line: &Line| line.fields.len();
+    let widest = below().filter(|line| !is_skipped(line)).map(fields).max();
+    let widest = widest.or_else(|| sample.marked_rows().map(fields).max()).unwrap_or(0);
 
     let (mut found, kinds) = arrange(reader, layout, names, widest);
-    found.vacant = is_foreign || sample.lines.iter().all(|line| line.comment) && header.is_none();
+    found.vacant = is_foreign || widest == 0 && sample.rows().next().is_none() && header.is_none();
     let moving = found.moving;
     let columns = match found.resolve(reader) {
         Ok(_) if is_garbled && reader.request.text => Err(Problem::Encoding("UTF-8")),
@@ -66,7 +67,8 @@ pub(crate) fn open(
         resolved => resolved,
     };
     let columns = columns.map_err(|problem| problem.at_offset(place))?;
-    let (dialect, width) = (sample.dialect, header.map_or(widest, |line| line.fields.len()));
+    let spaced = format == InputFormat::Csv && header.is_some_and(|line| sample.is_spaced(line));
+    let (dialect, width) = (Dialect { spaced, ..sample.dialect }, header.map_or(widest, fields));
     let table = Table {
         dialect,
         width,

@@ -72,9 +72,11 @@ impl<'a> Sample<'a> {
     fn line(&self, start: usize, whole: bool, ends: &mut Vec<u32>) -> Option<Line> {
         let (dialect, bytes) = (&self.dialect, self.bytes);
         ends.clear();
-        let mut found = record::read(dialect, bytes, start, whole, ends)?;
+        let comment = dialect.may_be_comment(&bytes[start..]);
+        // No quote carries a comment past its line.
+        let outer = Dialect { quotes: dialect.quotes && !comment, ..*dialect };
+        let mut found = record::read(&outer, bytes, start, whole, ends)?;
         let range = start..lines::trim(bytes, start, *ends.last()? as usize);
-        let comment = dialect.is_comment(&bytes[start..]);
         let mut from = start;
         if comment {
             let is_mark = |&&byte: &&u8| byte == b'#' || byte == b' ' && byte != dialect.delimiter;
@@ -99,6 +101,24 @@ impl<'a> Sample<'a> {
     /// The lines that are not comments.
     pub(super) fn rows(&self) -> impl Iterator<Item = &Line> {
         self.lines.iter().filter(|line| !line.comment)
+    }
+
+    /// The lines that begin with `#` and yet look like rows of data.
+    pub(super) fn marked_rows(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| {
+            line.comment
+                && !self.dialect.is_comment(&self.bytes[line.range.clone()])
+                && self.is_data(line)
+        })
+    }
+
+    /// Whether a line has delimiters, and just one space after each.
+    pub(super) fn is_spaced(&self, line: &Line) -> bool {
+        let is_spaced = |field: &Range<usize>| {
+            let text = &self.bytes[field.clone()];
+            text.starts_with(b" ") && !text.starts_with(b"  ")
+        };
+        line.fields.len() > 1 && line.fields[1..].iter().all(is_spaced)
     }
 
     /// A field without its quotes and outer spaces.

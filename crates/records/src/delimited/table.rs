@@ -55,7 +55,7 @@ impl Table {
             (b'$'..=b'~').contains(&byte) && byte != self.dialect.delimiter && !is_skipped(byte)
         };
         self.begins_data = std::array::from_fn(|byte| begins_data(byte as u8));
-        if let ([kind], None) = (&self.kinds[..], self.record_type) {
+        if let ([kind], None, false) = (&self.kinds[..], self.record_type, self.dialect.spaced) {
             let usual = |picks: Vec<(usize, usize)>, most: usize| Usual {
                 fields: picks.iter().map(|&(_, field)| field + 1).max().unwrap_or(0)..most + 1,
                 picks,
@@ -241,7 +241,10 @@ impl Table {
             |field| fields::trimmed(&self.dialect, split.bytes, split.field(field)).is_empty();
         let is_header = !self.header.is_empty()
             && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == self.header;
-        let count = if self.dialect.is_comment(text) {
+        let is_row = || split.ends.len() == self.width || text.contains(&self.dialect.newline);
+        let is_comment =
+            self.dialect.is_comment(text) || self.dialect.may_be_comment(text) && !is_row();
+        let count = if is_comment {
             &mut rows.passed.comments
         } else if split.fault.is_none() && (0..split.ends.len()).all(is_blank) {
             &mut rows.passed.blank

@@ -150,7 +150,13 @@ fn plain_text(cell: Option<Cell<'_>>) -> Option<&[u8]> {
 fn csv_row<'a>(out: &mut Vec<u8>, cells: impl Iterator<Item = Option<&'a [u8]>>) {
     let start = out.len();
     for cell in cells {
-        push_csv_field(out, cell.unwrap_or_default());
+        let text = cell.unwrap_or_default();
+        // Bare, it could make the row a comment.
+        if out.len() == start && text.trim_ascii_start().starts_with(b"#") {
+            push_quoted(out, text);
+        } else {
+            push_csv_field(out, text);
+        }
         out.push(b',');
     }
     if out.len() <= start + 1 {

@@ -9,6 +9,7 @@ use super::Arrangement;
 use super::locate::space;
 use super::reach::{self, Found};
 use super::syntax::{self, Broken, Scanned, Seen, Why, peek};
+use crate::columns::Columns;
 use crate::lines::{self, END_OF_FILE};
 use crate::rows::{Rows, Slot};
 use crate::syntax::{Flaw, Parser};
@@ -32,6 +33,8 @@ struct Members {
     by_spelling: HashMap<Vec<u8>, usize>,
     /// The first member of the last record.
     first: usize,
+    /// The columns as they were before this line brought a new member.
+    columns_before: Option<Columns>,
 }
 
 struct Member {
@@ -92,6 +95,7 @@ impl Records {
     ) -> Result<usize, Flaw> {
         let line_end = memchr(b'\n', &text[at..]).map_or(text.len(), |offset| at + offset);
         let (text, before) = (&text[..lines::trim(text, at, line_end)], rows.entries.len());
+        members.columns_before = None;
         let parsed =
             self.record(text, at, line, members, rows).and_then(|end| match space(text, end) {
                 end if end == text.len() => Ok(()),
@@ -100,6 +104,9 @@ impl Records {
         match parsed {
             Err(Flaw { problem: Problem::Invalid(_), .. }) if !self.strict => {
                 rows.keep_first(before);
+                if let Some(columns) = members.columns_before.take() {
+                    (rows.columns, *members) = (columns, Members::default());
+                }
                 rows.end_row(at..text.len(), line, 0, Some(Fault::BrokenJson));
             }
             other => other?,
@@ -179,6 +186,7 @@ impl Records {
         let key = if position.is_some() { written } else { spelling };
         let place = members.by_spelling.get(key).copied().unwrap_or(members.known.len());
         if place == members.known.len() {
+            members.columns_before.get_or_insert_with(|| rows.columns.clone());
             syntax::unescape(written, &mut name);
             let name =
                 str::from_utf8(&name).map_err(|_| Problem::Encoding("UTF-8").at_offset(at))?;
