@@ -11,3 +11,8 @@ pub mod inspect;
 pub mod scan;
 pub mod sets;
 pub mod status;
+
+/// Summaries leave out a count that is seldom anything else.
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}

@@ -77,7 +77,13 @@ pub struct Summary {
     pub not_compared: u64,
     /// Rows that could not be read.
     pub malformed: u64,
-    /// The first of those, as `file:line: reason`.
+    /// Comment lines among those that were split.
+    #[serde(skip_serializing_if = "crate::is_zero")]
+    pub comments: u64,
+    /// What may be done about the fields that were not compared.
+    #[serde(skip)]
+    pub advice: Vec<String>,
+    /// The first malformed row, as `file:line: reason`.
     #[serde(skip)]
     pub first_malformed: Option<String>,
     /// Why each file that could not be read was not.
@@ -192,6 +198,7 @@ impl Partial<'_> {
         self.selection += other.selection;
         self.summary.matched += other.summary.matched;
         self.summary.malformed += other.summary.malformed;
+        self.summary.comments += other.summary.comments;
         self.summary.first_malformed =
             self.summary.first_malformed.take().or(other.summary.first_malformed);
         self.groups

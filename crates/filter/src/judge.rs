@@ -7,7 +7,7 @@ use numdip_records::time::{DateOrder, Reading};
 use numdip_records::{Cell, json_any_item};
 
 use crate::ordering::small_integer;
-use crate::term::{Bound, Test, is_in_doubt};
+use crate::term::{Bound, Test, is_in_doubt, may_be_national};
 use crate::{Error, Result, Term, decimal};
 
 /// Finds the order of day and month in one of the filter's columns, once a date needs it.
@@ -187,6 +187,10 @@ impl Judge<'_> {
                 self.in_order(reading, |time| passes[slot(time.cmp(bound))])
             }
             Test::In(set) => match set.reader().map(|reader| (reader, reader.read(text))) {
+                // A listed national number may also be a valid one abroad, which is not listed.
+                Some((reader, _)) if term.negated && may_be_national(reader, text) => {
+                    return unfit();
+                }
                 Some((reader, Ok(number))) if !is_in_doubt(reader, text, number) => {
                     self.scratch.numbers.push(Some(number));
                     self.scratch.places.push(self.verdicts.len() as u32);

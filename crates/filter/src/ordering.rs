@@ -13,7 +13,7 @@ pub(crate) fn small_integer(text: &[u8]) -> Option<u64> {
     (1..=19).contains(&text.len()).then(|| text.iter().try_fold(0, digit))?
 }
 
-/// The exact value of a number such as `42`, `-0.0125` or `1e-5`, if it has at most 28 digits.
+/// The exact value of a number such as `42`, `-0.0125`, `12,5` or `1e-5`, if it has at most 28 digits.
 #[inline(always)]
 pub fn decimal(text: &[u8]) -> Option<Decimal> {
     let (mut digits, mut point) = (0_u64, None);
@@ -48,6 +48,9 @@ pub(crate) fn short_decimal(word: u64, len: usize) -> Option<(u64, u32)> {
 
 fn unusual_decimal(text: &[u8]) -> Option<Decimal> {
     let text = text.trim_ascii();
+    if text.contains(&b',') {
+        return comma_decimal(str::from_utf8(text).ok()?);
+    }
     let text = str::from_utf8(text)
         .ok()
         .filter(|_| text.iter().all(|byte| b"0123456789+-.eE".contains(byte)))?;
@@ -57,6 +60,15 @@ fn unusual_decimal(text: &[u8]) -> Option<Decimal> {
         Decimal::from_str_exact(text)
     }
     .ok()
+}
+
+/// A number with a decimal comma, unless that could be one between thousands, as in `1,234`.
+fn comma_decimal(text: &str) -> Option<Decimal> {
+    let (whole, fraction) = text.strip_prefix(['+', '-']).unwrap_or(text).split_once(',')?;
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
+    let may_be_thousands = fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0');
+    (is_digits(whole) && is_digits(fraction) && !may_be_thousands)
+        .then(|| Decimal::from_str_exact(&text.replace(',', ".")).ok())?
 }
 
 /// Makes keys whose bytes sort as their fields do.
@@ -179,7 +191,9 @@ mod tests {
             decimal(b"12345678901234567890.5").unwrap().to_string(),
             "12345678901234567890.5"
         );
-        for text in ["", ".", "-", "1.2.3", "1_000", "1,5", "0x10", "2025-01-01", "1e999", "e"] {
+        for text in
+            ["", ".", "-", "1.2.3", "1_000", "1,500", "1,2,3", "0x10", "2025-01-01", "1e999", "e"]
+        {
             assert_eq!(decimal(text.as_bytes()), None, "{text}");
         }
     }

@@ -159,6 +159,21 @@ impl Term {
         }
     }
 
+    /// The likely reason, if fields could not be compared, and what to do about it.
+    pub fn advice(&self) -> Option<String> {
+        let advice = match &self.test {
+            Test::In(set) if self.negated && set.reader().is_some_and(is_undeclared) => {
+                "digits with no + may be a national number, so they do not pass; name their \
+                 country with --region, or say --numbers international"
+            }
+            Test::Compare(Bound::Number(_, Some(10_000_000..)), _) => {
+                "bare digits are taken as a number; write a date as 2025-03-31"
+            }
+            _ => return None,
+        };
+        Some(format!("{}: {advice}", self.text))
+    }
+
     /// Whether a field can fail to be what the term needs, which is counted.
     pub(crate) fn compares(&self) -> bool {
         matches!(self.test, Test::Compare(..) | Test::In(_))
@@ -200,12 +215,16 @@ fn number_test(parts: &Parts, context: &Context) -> Result<Test> {
 
 /// Whether bare digits, read with no region, may well be a national number and not this one.
 pub(crate) fn is_in_doubt(reader: &Reader, text: &[u8], number: Number) -> bool {
-    let options = reader.options();
-    options.region.is_none()
-        && options.numbers.is_none()
-        && !text.starts_with(b"+")
-        && reader.is_bare(text)
-        && !number.is_valid()
+    may_be_national(reader, text) && !number.is_valid()
+}
+
+/// Whether a number is bare digits, and nothing says how those are read.
+pub(crate) fn may_be_national(reader: &Reader, text: &[u8]) -> bool {
+    is_undeclared(reader) && !text.starts_with(b"+") && reader.is_bare(text)
+}
+
+fn is_undeclared(reader: &Reader) -> bool {
+    reader.options().region.is_none() && reader.options().numbers.is_none()
 }
 
 /// The library shows the pattern with a mark under the fault, and ends with the reason.

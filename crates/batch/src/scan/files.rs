@@ -127,6 +127,7 @@ impl<'a, W: Write + Send> Searching<'a, W> {
     /// Leaves the rows that pass in the worker's selection.
     fn select(&self, worker: &mut Worker, batch: Batch) -> Result<()> {
         let Partial { selection, summary, .. } = &mut worker.partial;
+        summary.comments += batch.passed().comments;
         selection.rows.clear();
         selection.rows.extend(0..batch.len() as u32);
         if let Some(row) = batch.rows().find(|row| row.fault().is_some()) {
@@ -176,11 +177,14 @@ impl<'a, W: Write + Send> Searching<'a, W> {
         let is_alike = layout.encoder.format() == Format::Csv
             && dialect.delimiter == b','
             && dialect.quotes
+            && !dialect.spaced
             && layout.held_as.is_none()
             && width == layout.encoder.columns().len()
             && layout.from.iter().copied().eq((0..width).map(Some));
         let rows = worker.partial.selection.rows.iter().map(|&row| batch.row(row as usize));
-        if !is_alike || rows.clone().any(|row| row.fields() != width) {
+        let differs =
+            |row: Row| row.fields() != width || row.raw().trim_ascii_start().starts_with(b"#");
+        if !is_alike || rows.clone().any(differs) {
             return false;
         }
         for row in rows {

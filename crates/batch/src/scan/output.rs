@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::ControlFlow;
 
-use numdip_filter::{Ordering, Sorter, take_cell};
+use numdip_filter::{Ordering, Sorter, Term, take_cell};
 use numdip_records::write::{Encoder, Format, RowWriter};
 use numdip_store::number_names;
 
@@ -98,8 +98,14 @@ impl<'a, W: Write + Send> Output<'a, W> {
         let mut all = scan.partial();
         partials.into_iter().try_for_each(|partial| all.merge(partial))?;
         let Partial { selection, groups, sorter, mut summary, .. } = all;
-        scan.filter.check_compared(&selection)?;
         summary.not_compared = selection.not_compared();
+        if summary.not_compared > 0 {
+            summary.advice = scan.filter.terms().iter().filter_map(Term::advice).collect();
+        }
+        if let Err(error) = scan.filter.check_compared(&selection) {
+            summary.advice.insert(0, error.to_string());
+            return Err(numdip_filter::Error::Data(summary.advice.join("\n")).into());
+        }
         if let Some(groups) = groups {
             summary.not_compared += groups.not_numbers()?;
             self.write_groups(scan, groups)?;

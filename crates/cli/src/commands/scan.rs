@@ -110,6 +110,7 @@ impl Args {
             .first_malformed
             .iter()
             .for_each(|row| report::notice(global, format!("passed over {row}")));
+        summary.advice.iter().for_each(|advice| report::notice(global, advice));
         report::summary(global, &summary)?;
         Ok(match summary.matched {
             _ if !summary.failures.is_empty() => FAILED.into(),

@@ -142,3 +142,52 @@ fn slashed_dates_are_settled_by_their_column() {
     assert_eq!(dir.ok("scan a b --where 'on>2025-03-01' --select id"), "id\n1\n");
     dir.run("scan a --where 'on>2025-03-01'").fails_with(&["--date-order"]);
 }
+
+#[test]
+fn a_scrub_with_no_region_passes_no_bare_digits() {
+    let dir = Dir::new();
+    dir.write("dnc", "n\n+16464123456\n+441149601234\n").ok("load dnc dnc --key n");
+    // The first is a valid number in New Zealand too, and the second begins like an exit code.
+    let scrub = "scan - --where 'phone not in dnc'";
+    dir.pipe(scrub, "phone\n6464123456\n01149601234\n").fails_with(&["--region", "--numbers"]);
+    let list = "phone\n442079460123\n+12025550144\n";
+    let ran = dir.pipe(scrub, list);
+    assert_eq!(ran.exits(0), "phone\n+12025550144\n");
+    assert!(ran.stderr.contains("--numbers international"), "{ran:?}");
+    assert_eq!(dir.pipe(&format!("{scrub} --numbers international"), list).exits(0), list);
+}
+
+#[test]
+fn a_date_of_bare_digits_is_explained() {
+    with_calls().run("scan calls.csv --where 'start>20250302'").fails_with(&["taken as a number"]);
+}
+
+#[test]
+fn a_broken_json_line_adds_no_column() {
+    let ran = Dir::new().pipe("scan -", "{\"a\":1}\nbroken\n{\"z\":1,\n{\"b\":2,\"a\":3}\n");
+    assert_eq!(ran.exits(0), "a,b\n1,\n3,2\n");
+}
+
+#[test]
+fn decimal_commas_are_numbers_unless_they_may_part_thousands() {
+    let dir = Dir::new();
+    dir.write("calls.csv", "id;cost\na;0,0589\nb;12,5\nc;1,234\nd;-0,125\n")
+        .ok("load calls calls.csv --key id --match text");
+    assert_eq!(rows(&dir, "--agg sum:cost"), "12.4339");
+    assert_eq!(rows(&dir, "--where 'cost>0.05' --sort -cost --select id"), "b a");
+    assert_eq!(dir.ok("get calls b"), "query,key,cost\nb,b,\"12,5\"\n");
+}
+
+#[test]
+fn a_space_after_every_separator_of_the_header_is_part_of_it() {
+    let dir = Dir::with_ported();
+    dir.write("calls.csv", "id, called, carrier\na, 2025550143, alpha\nb,2025550144,  beta\n")
+        .ok("load calls calls.csv --key id --match text");
+    assert_eq!(rows(&dir, "--where carrier=alpha"), "a,2025550143,alpha");
+    assert_eq!(rows(&dir, "--where id=b"), "b,2025550144, beta");
+    assert_eq!(
+        dir.ok("enrich calls.csv --from ported --by called --set carrier=LRN --add lrn"),
+        "id, called, carrier, lrn\na, 2025550143, 3035550100, 3035550100\nb,2025550144, 3035550101, 3035550101\n"
+    );
+    assert_eq!(dir.pipe("scan -", "a,b, c\nx, y, z\n").exits(0), "a,b,c\nx, y, z\n");
+}
