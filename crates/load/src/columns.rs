@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use numdip_records::{Batch, Problem};
+use numdip_records::{Batch, Problem, find_name};
 use numdip_store::number_names;
 
 use crate::compare::{Rule, covers, path_within};
@@ -21,6 +21,7 @@ struct Known {
     /// Every column, stored or not.
     all: Vec<String>,
     answered: Vec<bool>,
+    rank: Option<String>,
 }
 
 /// How to store the rows of batches that have one set of columns.
@@ -38,6 +39,9 @@ pub(crate) struct Roles {
     pub(crate) keep: std::ops::Range<usize>,
     /// Those of `--delete-when`.
     pub(crate) tested: std::ops::Range<usize>,
+    pub(crate) latest_by: Option<usize>,
+    /// The columns that the source stores already.
+    pub(crate) stored: Vec<String>,
 }
 
 impl Registry {
@@ -54,14 +58,23 @@ impl Registry {
         }
         if roles.keep.is_empty() {
             let is_key = |column: usize| requested[roles.key.clone()].contains(&Some(column));
-            columns.extend(
-                (0..names.len()).filter(|&column| !is_key(column) && !batch.is_nested(column)),
-            );
+            let is_only_tested = |column: usize| {
+                let mut uses = (0..requested.len()).filter(|&it| requested[it] == Some(column));
+                uses.clone().next().is_some()
+                    && uses.all(|request| roles.tested.contains(&request))
+                    && find_name(&names[column], &roles.stored).is_none()
+            };
+            columns.extend((0..names.len()).filter(|&column| {
+                !is_key(column) && !is_only_tested(column) && !batch.is_nested(column)
+            }));
         }
         columns.retain(|&column| !is_ignored(column));
 
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let Known { names: numbered, firsts, all, answered } = &mut *known;
+        let Known { names: numbered, firsts, all, answered, rank } = &mut *known;
+        if let Some(column) = roles.latest_by.and_then(|request| requested[request]) {
+            *rank = Some(names[column].clone());
+        }
         let ids = number_names(
             numbered,
             &Vec::from_iter(columns.iter().map(|&column| names[column].clone())),
@@ -91,11 +104,11 @@ impl Registry {
     }
 
     pub(crate) fn finish(self) -> Columns {
-        let Known { names, firsts, all, answered } =
+        let Known { names, firsts, all, answered, rank } =
             self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         let mut order: Vec<_> = (0..names.len()).collect();
         order.sort_by_key(|&id| firsts[id]);
-        Columns { names, order, all, answered }
+        Columns { names, order, rank, all, answered }
     }
 }
 
@@ -105,18 +118,29 @@ pub(crate) struct Columns {
     pub(crate) names: Vec<String>,
     /// Those numbers, in the order of the feed.
     pub(crate) order: Vec<usize>,
+    /// The name of the `--latest-by` column, which may have been given by position.
+    pub(crate) rank: Option<String>,
     all: Vec<String>,
     answered: Vec<bool>,
 }
 
 impl Columns {
-    /// Fails if no record had one of the `requested` columns, or one of the `mentioned` ones.
+    /// Whether some record had a requested column.
+    pub(crate) fn has(&self, request: usize) -> bool {
+        self.answered.get(request) == Some(&true)
+    }
+
+    /// Fails if no record had a `requested` column that is needed, or one of the `mentioned` ones.
     pub(crate) fn check<'a>(
         &self,
         requested: &'a [String],
+        is_needed: impl Fn(usize) -> bool,
         mentioned: impl Iterator<Item = &'a String>,
     ) -> Result<()> {
-        let unanswered = requested.iter().zip(&self.answered).filter(|(_, answered)| !**answered);
+        let unanswered = requested
+            .iter()
+            .zip(0..self.answered.len())
+            .filter(|&(_, request)| is_needed(request) && !self.has(request));
         let is_known = |reference: &String| {
             let names_it = |column: &String| {
                 covers(reference, column) || path_within(column, reference).is_some()

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use numdip_filter::Filter;
-use numdip_records::Input;
 use numdip_records::time::TimeReader;
+use numdip_records::{Input, find_name};
 use numdip_store::{
     Changes, Delivered, KeyBuf, Recorder, Span, Store, Table, TemporaryTable, Update, map_in_order,
 };
@@ -130,7 +130,8 @@ impl Delivery<'_> {
             store.create()?;
         }
         let folder = if store.path().is_dir() { store.path().into() } else { std::env::temp_dir() };
-        let mut intake = self.read(&settings, inputs, &folder)?;
+        let stored = store.find_table(table)?.map(|table| columns_of(&table, &source));
+        let mut intake = self.read(&settings, inputs, stored.unwrap_or_default(), &folder)?;
         if !self.dry_run {
             keep_rejects(store, table, &source, &mut intake)?;
         }
@@ -142,6 +143,7 @@ impl Delivery<'_> {
                 "another source arrived meanwhile; say which this is with --source".into(),
             ));
         }
+        let sources = update.table().source_names();
         self.prepare(&mut update, &source, &settings)?;
         let ids = update.number_columns(&intake.columns.names)?;
         let before = update.table().clone();
@@ -154,12 +156,12 @@ impl Delivery<'_> {
             Recorder::new(&before, &source)?,
             update.now(),
         );
-        let rank = settings
-            .feed
-            .latest_by
-            .as_ref()
-            .filter(|_| self.mode == Mode::Merge)
-            .and_then(|it| before.column_id(it));
+        let rank = (settings.feed.latest_by.as_ref())
+            .filter(|_| self.mode == Mode::Merge && old.key_count() > 0)
+            .map(|given| {
+                rank_column(&before, &source, intake.columns.rank.as_ref().unwrap_or(given))
+            })
+            .transpose()?;
         differ.stored_rank = rank.map(|id| {
             (id, TimeReader::new(&settings.feed.input.zone, settings.feed.input.date_order))
         });
@@ -193,14 +195,19 @@ impl Delivery<'_> {
         summary.version =
             update.commit(["load", "merge", "delete"][self.mode as usize], summary.counts)?;
         summary.dry_run = self.dry_run;
-        summary.suggestions = self.suggestions(&before, &outcome.reordered);
+        summary.suggestions.extend(self.suggestions(&before, &outcome.reordered));
+        if !sources.is_empty() && !sources.contains(&source) {
+            summary
+                .suggestions
+                .push(format!("{source} is a new source, beside {}", sources.join(", ")));
+        }
         Ok(summary)
     }
 
     /// Makes a throw-away table of `inputs`.
     pub fn into_temporary_table(self, name: &str, inputs: &[Input]) -> Result<(Table, Summary)> {
         let settings = &self.settings;
-        let intake = self.read(settings, inputs, &std::env::temp_dir())?;
+        let intake = self.read(settings, inputs, Vec::new(), &std::env::temp_dir())?;
         guards::check_reading(settings, &intake)?;
         let (names, order) = (&intake.columns.names, &intake.columns.order);
         let columns = Vec::from_iter(order.iter().map(|&column| names[column].clone()));
@@ -221,8 +228,14 @@ impl Delivery<'_> {
         ))
     }
 
-    fn read(&self, settings: &Settings, inputs: &[Input], folder: &Path) -> Result<Intake> {
-        let mut intake = intake::read(self, settings, inputs, folder)?;
+    fn read(
+        &self,
+        settings: &Settings,
+        inputs: &[Input],
+        stored: Vec<String>,
+        folder: &Path,
+    ) -> Result<Intake> {
+        let mut intake = intake::read(self, settings, inputs, stored, folder)?;
         intake.summary.first_rejects = intake.rejects.first(REJECTS_SHOWN)?;
         Ok(intake)
     }
@@ -231,11 +244,11 @@ impl Delivery<'_> {
     fn prepare(&self, update: &mut Update, source: &str, settings: &Settings) -> Result<()> {
         update
             .shape(settings.feed.matching.unwrap_or_default(), settings.feed.effective.is_some())?;
-        if self.mode == Mode::Delete {
-            // A list of keys says nothing of how the feed itself is read.
-            update.table().source_index(source)?;
-        } else {
-            update.set_source(source, settings.to_stored())?;
+        // A delta or a list of keys says nothing of how the feed itself is read.
+        match (self.mode, update.table().source_index(source)) {
+            (Mode::Delete, known) => _ = known?,
+            (Mode::Merge, Ok(_)) if !self.forget => {}
+            _ => update.set_source(source, settings.to_stored())?,
         }
         if !self.prefer.is_empty() {
             update.prefer(&self.prefer)?;
@@ -277,6 +290,24 @@ impl Delivery<'_> {
             )
             .collect()
     }
+}
+
+/// The names of the columns that a source stores, if it has delivered.
+fn columns_of(table: &Table, source: &str) -> Vec<String> {
+    let source = table.sources().iter().filter(|it| it.name() == source);
+    source.flat_map(|it| it.column_ids()).map(|&id| table.all_columns()[id].clone()).collect()
+}
+
+/// The table's number for the `--latest-by` column, without which a merge could let an older row win.
+fn rank_column(table: &Table, source: &str, name: &str) -> Result<usize> {
+    let ids = table.sources()[table.source_index(source)?].column_ids();
+    find_name(name, &columns_of(table, source)).map(|place| ids[place]).ok_or_else(|| {
+        Error::Refused(format!(
+            "table {} does not store {name}, so a merge cannot tell by --latest-by whether a row is \
+             older than the table's; first load a complete delivery that has {name} in --keep",
+            table.name()
+        ))
+    })
 }
 
 /// Spans that are small both in the delivery and, if it is walked, in the table.

@@ -50,7 +50,10 @@ pub(crate) fn check_shrink(summary: &Summary, files: u64, had: u64, last: Delive
     let removed = summary.counts.removed;
     // With effective dates it is dates that are counted, of which there were more than keys.
     let had = had.max(removed + summary.counts.changed + summary.unchanged);
-    let sign = if summary.used == 0 && (summary.read == 0 || summary.keys == 0) {
+    let sign = if summary.read > 0 && summary.skipped == summary.read && summary.keys == 0 {
+        let read = summary.read;
+        format!("all rows were skipped ({read}), for an empty key or an empty --require column")
+    } else if summary.used == 0 && (summary.read == 0 || summary.keys == 0) {
         "the delivery is empty".into()
     } else if removed > 10 && 10 * removed > had {
         format!("the delivery would remove {removed} of {had} keys")

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use numdip_filter::{BatchRecords, Filter, Selection};
 use numdip_records::time::{DateOrder, NoTime, OrderTally, TimeReader};
-use numdip_records::{Batch, Input, Request, read_all};
+use numdip_records::{Batch, Framing, Input, Request, read_all};
 use numdip_store::Reject;
 use rayon::prelude::*;
 
@@ -78,7 +78,6 @@ struct Reading<'a> {
     roles: Roles,
     require: Range<usize>,
     effective: Option<usize>,
-    latest_by: Option<usize>,
     times: TimeReader,
     run_bytes: usize,
     folder: &'a Path,
@@ -101,13 +100,18 @@ struct Worker {
     deletions: Selection,
     tallies: [OrderTally; 2],
     summary: Summary,
+    /// Some row is no deletion.
+    has_values: bool,
+    /// How many rows begin as a comment would.
+    marked: u64,
 }
 
-/// Reads `inputs`. Temporary files go in `folder`.
+/// Reads `inputs` for a source that has the columns `stored`. Temporary files go in `folder`.
 pub(crate) fn read(
     delivery: &Delivery,
     settings: &Settings,
     inputs: &[Input],
+    stored: Vec<String>,
     folder: &Path,
 ) -> Result<Intake> {
     let (feed, mut columns) = (&settings.feed, Vec::new());
@@ -144,10 +148,15 @@ pub(crate) fn read(
         delivery,
         settings,
         keying,
-        roles: Roles { key, keep, tested },
+        roles: Roles {
+            key: key.clone(),
+            keep: keep.clone(),
+            tested: tested.clone(),
+            latest_by,
+            stored,
+        },
         require,
         effective,
-        latest_by,
         times: TimeReader::new(&feed.input.zone, feed.input.date_order),
         run_bytes: (delivery.memory / 4 * 3 / rayon::current_num_threads()).max(SMALLEST_RUN_BYTES),
         folder,
@@ -155,24 +164,29 @@ pub(crate) fn read(
         origins: Mutex::default(),
         rejects: Mutex::default(),
     };
-    let key_columns = reading.roles.key.end;
     let workers = read_all(inputs, &feed.input, &request, Worker::default, |worker, batch| {
         reading.batch(worker, batch)
     })?;
+    let has_values = workers.iter().any(|worker| worker.has_values);
     let intake = reading.finish(workers)?;
     let given = &delivery.settings.feed;
     let mentioned = given.ignore.iter().chain(&given.unordered).chain(&given.fold_case);
-    // A small delta may well lack a column that only some records have.
-    let needed = if delivery.mode == Mode::Complete { request.columns.len() } else { key_columns };
-    intake
-        .columns
-        .check(&request.columns[..needed], mentioned.filter(|_| delivery.mode == Mode::Complete))?;
+    let is_complete = delivery.mode == Mode::Complete;
+    let decides = |request: usize| key.contains(&request) || tested.contains(&request);
+    intake.columns.check(&request.columns, decides, std::iter::empty())?;
+    // A small delta may lack a kept column that only some records have, and a deletion needs no
+    // values. Any other column that is missing would change what the rows do.
+    let keeps_some = keep.clone().any(|request| intake.columns.has(request));
+    let is_needed =
+        |request: usize| is_complete || has_values && !(keeps_some && keep.contains(&request));
+    intake.columns.check(&request.columns, is_needed, mentioned.filter(|_| is_complete))?;
     Ok(intake)
 }
 
 impl Reading<'_> {
     fn batch(&self, worker: &mut Worker, batch: &Batch) -> Result<()> {
         (self.delivery.progress)(batch.progress());
+        worker.summary.comments += batch.passed().comments;
         let Some(first_line) = batch.rows().next().map(|row| row.line()) else { return Ok(()) };
         let plan = match worker.plan.take() {
             Some(plan) if plan.columns_id == batch.columns_id() && plan.is_settled => plan,
@@ -181,6 +195,11 @@ impl Reading<'_> {
         let number =
             self.origins.lock().unwrap_or_else(PoisonError::into_inner).add(batch, first_line);
         let deletions = self.deletions(worker, batch)?;
+        worker.has_values |= deletions.len() < batch.len() && self.delivery.mode != Mode::Delete;
+        if matches!(batch.shape().framing(), Framing::Delimited { dialect, .. } if dialect.comments)
+        {
+            worker.marked += batch.rows().filter(|row| row.raw().starts_with(b"#")).count() as u64;
+        }
         let mut deletions = deletions.iter().peekable();
         for (index, record) in (0..).zip(batch.rows()) {
             let deletes =
@@ -263,7 +282,7 @@ impl Reading<'_> {
         if count == 0
             || action == Action::Blank
                 && self.delivery.mode == Mode::Complete
-                && self.latest_by.is_none()
+                && self.roles.latest_by.is_none()
         {
             worker.summary.read += 1;
             worker.summary.skipped += 1;
@@ -279,8 +298,11 @@ impl Reading<'_> {
                     .map_err(|why| format!("the effective date {why}"))?,
             );
         }
-        if let Some(rank) =
-            self.latest_by.map(|request| text(request).trim_ascii()).filter(|rank| !rank.is_empty())
+        if let Some(rank) = self
+            .roles
+            .latest_by
+            .map(|request| text(request).trim_ascii())
+            .filter(|rank| !rank.is_empty())
         {
             row.rank = Some(
                 Moment::of_number(rank)
@@ -341,6 +363,12 @@ impl Reading<'_> {
         let mut sorted = Sorted { matching, held: Vec::new(), spilled: Vec::new() };
         let (mut summary, mut doubts, mut tallies) =
             (Summary::default(), Doubts::default(), <[OrderTally; 2]>::default());
+        let marked: u64 = workers.iter().map(|worker| worker.marked).sum();
+        summary.suggestions.extend((marked > 0).then(|| {
+            format!(
+                "lines that begin with # and have every field were read as rows ({marked}); to make one a comment, put a space after its #"
+            )
+        }));
         for worker in workers {
             sorted.held.push(worker.run);
             sorted.spilled.extend(worker.spilled);

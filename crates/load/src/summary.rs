@@ -27,6 +27,9 @@ pub struct Summary {
     pub skipped: u64,
     /// Rows that could not be read.
     pub rejected: u64,
+    /// Comment lines, which are no rows.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub comments: u64,
     /// The table's version.
     pub version: u64,
     /// Nothing was written.
@@ -39,6 +42,10 @@ pub struct Summary {
     pub suggestions: Vec<String>,
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl AddAssign for Summary {
     fn add_assign(&mut self, part: Self) {
         self.read += part.read;
@@ -49,6 +56,7 @@ impl AddAssign for Summary {
         self.duplicates += part.duplicates;
         self.skipped += part.skipped;
         self.rejected += part.rejected;
+        self.comments += part.comments;
         for (country, keys) in part.countries {
             *self.countries.entry(country).or_default() += keys;
         }

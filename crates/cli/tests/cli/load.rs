@@ -107,3 +107,10 @@ fn little_memory_gives_the_same_table() {
         assert!(dir.ok(&format!("export {table}")) == format!("key,v\n{expected}"), "{table}");
     }
 }
+
+#[test]
+fn a_delivery_of_skipped_rows_is_not_called_empty() {
+    Dir::new()
+        .pipe("load t - --key n --require LRN --region US", "n,LRN\n2025550143,\n")
+        .fails_with(&["all rows were skipped (1)", "--require"]);
+}
