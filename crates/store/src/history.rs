@@ -134,10 +134,18 @@ impl Table {
         names.map(|name| self.folder().read(&name)).collect()
     }
 
+    /// What each version that a rollback can reach did, oldest first.
+    pub fn versions(&self) -> Result<Vec<Version>> {
+        let (folder, name) = (self.folder(), FileName::of_version(self.oldest_version()));
+        let oldest = folder.path.join(&name).exists().then(|| folder.read(&name)).transpose()?;
+        Ok(oldest.into_iter().chain(self.history(self.oldest_version())?).collect())
+    }
+
     /// Verifies every byte of the history.
     pub fn verify_history(&self) -> Result<()> {
-        let history = self.history(self.oldest_version())?;
-        let steps = history.iter().flat_map(|version| &version.steps);
+        let versions = self.versions()?;
+        let history = versions.iter().filter(|it| it.version > self.oldest_version());
+        let steps = history.flat_map(|version| &version.steps);
         steps.flat_map(StepRecord::files).try_for_each(|name| self.folder().verify(name))
     }
 

@@ -21,7 +21,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Outcome {
         let table = global.store().table(&self.table)?;
-        let rows = table.history(table.oldest_version())?.into_iter().map(|version| {
+        let rows = table.versions()?.into_iter().map(|version| {
             let mut row = json!(version);
             row["time"] = rfc3339(version.time).into();
             row["source"] = Vec::from_iter(version.sources()).join(",").into();

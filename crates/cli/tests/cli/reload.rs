@@ -187,3 +187,67 @@ fn changes_can_be_followed() {
         line.unwrap().unwrap().starts_with(r#"{"op":"added","key":"+12025550145","version":2"#)
     );
 }
+
+#[test]
+fn a_partial_delivery_needs_the_columns_that_decide_what_it_does() {
+    let dir = Dir::new();
+    dir.write("a", numbers(2)).ok("load t a --key number --require LRN --region US");
+    let before = dir.ok("export t");
+    let deletion = r#"{"number":"2025550000","action":"delete"}"#;
+    dir.pipe("load t - --delete-when acton=delete", deletion).fails_with(&["acton"]);
+    let xml = "<a><r><number>2025550000</number><action>delete</action><LRN>2</LRN></r></a>";
+    dir.pipe("load t - --delete-when acton=delete", xml).fails_with(&["acton"]);
+    dir.pipe("load t - --merge", r#"{"number":"2025550000","lrn_new":"2"}"#).fails_with(&["LRN"]);
+    assert_eq!(dir.ok("export t"), before);
+    dir.pipe("load t - --delete-when action=delete", deletion).exits(0);
+    assert_eq!(dir.ok("export t"), "key,LRN\n+12025550001,1\n");
+}
+
+#[test]
+fn an_older_row_never_wins_a_merge() {
+    let dir = Dir::new();
+    dir.write("new", "n,v,t\n+12025550143,new,2025-01-02\n")
+        .write("old", "n,v,t\n+12025550143,old,2020-01-01\n")
+        .ok("load t new --key n --latest-by t --keep v");
+    dir.run("load t old --merge").fails_with(&["--latest-by", "--keep"]);
+    dir.ok("load t new --keep v,t --latest-by 3");
+    dir.ok("load t old --merge");
+    assert_eq!(dir.ok("export t"), "key,v,t\n+12025550143,new,2025-01-02\n");
+}
+
+#[test]
+fn a_delta_leaves_no_trace_but_its_rows() {
+    let dir = Dir::with_ported();
+    dir.write("delta", "tn,op,LRN\n2025550143,D,\n2025550145,A,5\n2025550146,A,0\n")
+        .ok("load ported delta --key tn --delete-when op=D");
+    dir.ok("load ported delta --key tn --ignore op --delete-when 'LRN<1'");
+    assert_eq!(
+        dir.ok("export ported"),
+        "key,LRN\n+12025550143,\n+12025550144,3035550101\n+12025550145,5\n"
+    );
+    assert_eq!(counts(&dir.summary("load ported ported.csv"), CHANGES), [0, 1, 1, 1, 4]);
+}
+
+#[test]
+fn a_new_source_is_announced_once() {
+    let dir = Dir::with_ported();
+    let load = || dir.summary("load ported ported.csv --source suoth")["suggestions"].clone();
+    assert_eq!(load(), json!(["suoth is a new source, beside default"]));
+    assert_eq!(load(), json!([]));
+}
+
+#[test]
+fn history_lists_every_version_that_a_rollback_reaches() {
+    let dir = Dir::with_ported();
+    for count in 3..6 {
+        dir.write("a", numbers(count)).ok("load ported a --history 0s --history-versions 1");
+    }
+    let history = dir.objects("history ported");
+    assert_eq!(
+        Vec::from_iter(history.iter().map(|it| counts(it, ["version", "keys"]))),
+        [[3, 4], [4, 5]]
+    );
+    dir.ok("verify");
+    dir.run("rollback ported 2").exits(2);
+    dir.ok("rollback ported 3");
+}

@@ -29,10 +29,13 @@ pub fn sweep(table: &Table) -> Result<()> {
     let in_use = manifest.sources.iter().flat_map(|source| &source.files);
     let in_use: Vec<_> = in_use.map(|file| &file.name).collect();
     let history = manifest.oldest + 1..=manifest.version;
+    // A rollback reaches the oldest version, so the history lists it. Its files are not needed.
+    let oldest = FileName::of_version(manifest.oldest);
     let is_spare = |name: &String| {
-        FileName::parse(name).is_some_and(|file| {
-            !(file.is_history && history.contains(&file.version) || in_use.contains(&name))
-        })
+        *name != oldest
+            && FileName::parse(name).is_some_and(|file| {
+                !(file.is_history && history.contains(&file.version) || in_use.contains(&name))
+            })
     };
     let spare: Vec<_> = folder.list()?.into_iter().filter(is_spare).collect();
     if !spare.is_empty() {
