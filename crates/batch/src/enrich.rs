@@ -23,6 +23,7 @@ use numdip_records::{Input, Options, Reader, Request};
 use numdip_store::{Column, Lookup};
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use audit::AuditFile;
 pub use error::{Error, Result};
 pub use summary::Summary;
 pub use tree::{Target, Tree};
@@ -82,7 +83,7 @@ pub struct Run<'a> {
     /// The call records.
     pub inputs: &'a [Input],
     /// Where to list each edit.
-    pub audit: Option<&'a std::path::Path>,
+    pub audit: Option<AuditFile<'a>>,
     /// Told how many more bytes of input are done.
     pub progress: &'a (dyn Fn(u64) + Sync),
 }

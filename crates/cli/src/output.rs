@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use numdip_durable::{AtomicFile, PRIVATE_FILE};
-use numdip_records::Cell;
 use numdip_records::write::{Format, RowWriter};
+use numdip_records::{Cell, Compression, Packer, Piece};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use serde_json::Value;
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Output")]
 pub struct OutputOptions {
-    /// Write the rows to this file, which appears only once it is whole
+    /// Write the rows to this file, which appears only once it is whole; .gz and .zst compress it
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// How to write them [default: by the extension of --output; table on a terminal; else csv]
@@ -35,6 +35,8 @@ pub enum Destination {
     Stream(File),
     /// A file, private to its owner.
     File(AtomicFile),
+    /// One of those, compressed.
+    Packed(Box<Packer<Destination>>, Compression),
 }
 
 impl OutputOptions {
@@ -56,7 +58,7 @@ impl OutputOptions {
     pub fn open(&self, columns: &[impl AsRef<str>]) -> io::Result<Rows> {
         let format = self.format();
         let destination = match self.path() {
-            Some(path) => Destination::create(path)?,
+            Some(path) => Destination::packed_by_name(path)?,
             None if format.is_binary() && self.is_terminal() => {
                 return Err(io::Error::other(
                     "that --format is not text; name a file for it with --output",
@@ -102,11 +104,43 @@ pub fn finish(rows: Rows) -> anyhow::Result<()> {
 impl Destination {
     /// Gives a file its name.
     pub fn commit(self) -> io::Result<()> {
-        if let Self::File(file) = self { file.commit() } else { Ok(()) }
+        match self {
+            Self::File(file) => file.commit(),
+            Self::Packed(packer, _) => packer.finish()?.0.commit(),
+            Self::Standard(_) | Self::Stream(_) => Ok(()),
+        }
+    }
+
+    /// Starts a file for bytes that come compressed as `input` is.
+    pub fn for_copy_of(input: &Path, path: &Path) -> io::Result<Self> {
+        match Compression::of_path(path) {
+            Some(asked) if Compression::of_path(input) != Some(asked) => {
+                Err(io::Error::other(format!(
+                    "{} is named as {}, and the input is not; the output keeps the input's compression",
+                    path.display(),
+                    asked.name()
+                )))
+            }
+            _ => Self::create(path),
+        }
+    }
+
+    /// Starts a file that is compressed as its extension says.
+    fn packed_by_name(path: &Path) -> io::Result<Self> {
+        match Compression::of_path(path) {
+            None => Self::create(path),
+            Some(Compression::Zip) => Err(io::Error::other(
+                "a zip archive cannot be written; end the name in .gz or .zst",
+            )),
+            Some(compression) => {
+                let packer = Packer::new(Self::create(path)?, Some(compression))?;
+                Ok(Self::Packed(Box::new(packer), compression))
+            }
+        }
     }
 
     /// Starts a file, or opens a device.
-    pub fn create(path: &Path) -> io::Result<Self> {
+    fn create(path: &Path) -> io::Result<Self> {
         if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
             let named = |error: io::Error| {
                 io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
@@ -117,22 +151,29 @@ impl Destination {
         let path = if path.is_symlink() { &fs::canonicalize(path)? } else { path };
         AtomicFile::create(&numdip_durable::real(), path, PRIVATE_FILE).map(Self::File)
     }
-
-    fn writer(&mut self) -> &mut dyn Write {
-        match self {
-            Self::Standard(out) => out,
-            Self::Stream(out) => out,
-            Self::File(out) => out,
-        }
-    }
 }
 
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer().write(bytes)
+        match self {
+            Self::Standard(out) => out.write(bytes),
+            Self::Stream(out) => out.write(bytes),
+            Self::File(out) => out.write(bytes),
+            Self::Packed(packer, compression) => {
+                let mut piece = Piece::default();
+                piece.bytes = bytes.into();
+                piece.pack(Some(*compression))?;
+                packer.write(&piece).map(|()| bytes.len())
+            }
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.writer().flush()
+        match self {
+            Self::Standard(out) => out.flush(),
+            Self::Stream(out) => out.flush(),
+            Self::File(out) => out.flush(),
+            Self::Packed(..) => Ok(()),
+        }
     }
 }

@@ -1,6 +1,11 @@
 //! The list of edits, as CSV. A file's edits join it only once the file is whole.
+//!
+//! It may be the only record of the old values, so real runs only ever add to it. A dry run's list
+//! has another header, by which it is known to be replaceable.
 
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -12,6 +17,36 @@ use tempfile::SpooledTempFile;
 use super::{Error, Result};
 
 const COLUMNS: [&str; 6] = ["file", "line", "number", "column", "before", "after"];
+const DRY_RUN_COLUMNS: [&str; 6] = ["file", "line", "number", "column", "before", "proposed"];
+
+/// Where a run lists its edits.
+#[derive(Clone, Copy, Debug)]
+pub struct AuditFile<'a> {
+    /// The file.
+    pub path: &'a Path,
+    /// Replace a file that is no audit.
+    pub force: bool,
+    /// The run's files and folders beside its inputs, such as a feed. The audit is never among them.
+    pub others: &'a [PathBuf],
+}
+
+impl AuditFile<'_> {
+    /// Whether it is a file that the run uses for something else.
+    fn is_in_use(&self, inputs: &[Input]) -> bool {
+        let identity =
+            |path: &Path| fs::metadata(path).ok().map(|it| (it.len(), it.dev(), it.ino()));
+        let is_input = identity(self.path).is_some_and(|own @ (size, ..)| {
+            inputs.iter().any(|input| input.size == size && identity(&input.path) == Some(own))
+        });
+        let real = |path: &Path| {
+            let to_come =
+                || Some(numdip_durable::parent(path).canonicalize().ok()?.join(path.file_name()?));
+            path.canonicalize().ok().or_else(to_come)
+        };
+        let mut others = self.others.iter().filter_map(|other| real(other));
+        is_input || real(self.path).is_some_and(|own| others.any(|other| own.starts_with(other)))
+    }
+}
 
 pub(super) struct Audit {
     pub(super) encoder: Encoder,
@@ -22,32 +57,33 @@ pub(super) struct Audit {
 }
 
 impl Audit {
-    /// Starts the list. A run that `resumes` another adds to that one's.
+    /// Starts the list, or goes on with that of earlier real runs.
     pub(super) fn open(
         disk: &Arc<dyn Disk>,
-        path: &Path,
+        file: AuditFile,
         inputs: &[Input],
-        resumes: bool,
+        dry_run: bool,
     ) -> Result<Self> {
-        let (encoder, mut header, mut start) =
-            (Encoder::new(Format::Csv, &COLUMNS), Vec::new(), Vec::new());
-        encoder.text_row(&mut header, &COLUMNS)?;
-        if let Ok(real) = path.canonicalize() {
-            std::fs::File::open(path)?.take(header.len() as u64).read_to_end(&mut start)?;
-            let is_input = |input: &Input| {
-                input.path.file_name() == real.file_name()
-                    && input.path.canonicalize().is_ok_and(|it| it == real)
-            };
-            if !real.is_file() || inputs.iter().any(is_input) {
-                return Err(Error::Refused(format!(
-                    "--audit {} must be a plain file that is not an input",
-                    path.display()
-                )));
-            }
+        let path = file.path;
+        let refuse = |why: &str| Err(Error::Refused(format!("--audit {} {why}", path.display())));
+        if file.is_in_use(inputs) || path.exists() && !path.is_file() {
+            return refuse("must be a plain file that is not an input, the feed or the output");
         }
-        if !resumes || start != header {
-            numdip_durable::write(disk, path, &header)?;
+        let [real, dry] = [COLUMNS, DRY_RUN_COLUMNS].map(|names| names.join(",") + "\n");
+        let mut start = Vec::new();
+        if path.exists() {
+            File::open(path)?.take(dry.len() as u64).read_to_end(&mut start)?;
         }
+        let is_ours = [&real, &dry].iter().any(|header| start.starts_with(header.as_bytes()));
+        let has_real_edits = start.starts_with(real.as_bytes()) && start.len() > real.len();
+        if has_real_edits && dry_run {
+            return refuse("lists the edits of a real run; name another file for a dry run");
+        } else if !is_ours && !start.is_empty() && !file.force {
+            return refuse("exists, and is no audit; --force replaces it");
+        } else if !has_real_edits {
+            numdip_durable::write(disk, path, if dry_run { dry } else { real }.as_bytes())?;
+        }
+        let encoder = Encoder::new(Format::Csv, &COLUMNS);
         Ok(Self { encoder, disk: Arc::clone(disk), path: path.into(), file: Mutex::new(None) })
     }
 

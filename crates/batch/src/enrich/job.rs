@@ -224,7 +224,7 @@ impl<'a, O: Outputs> Job for Enriching<'a, O> {
         if batch.sequence() == 0 {
             piece.bytes.extend(&plan.preamble);
         }
-        *summary = Summary::default();
+        *summary = Summary { comments: batch.passed().comments, ..Summary::default() };
         let date_order = &|here: &Batch| {
             let order = dates
                 .order(|| dates::in_files(self.reader, run.inputs, here, 1, &self.enricher.times));

@@ -51,20 +51,22 @@ impl Run<'_> {
                 "there are {count} files, so say where they go: --out DIR or --in-place"
             )));
         }
-        self.each_into(&One(Mutex::new(Some(out))))?.pop().unwrap_or_else(|| Ok(Summary::default()))
+        self.each_into(&One(Mutex::new(Some(out))), false)?
+            .pop()
+            .unwrap_or_else(|| Ok(Summary::default()))
     }
 
     /// Counts what enriching would do.
     pub fn count(&self) -> Result<Summary> {
         let mut summary = Summary::default();
-        self.each_into(&Nowhere)?.into_iter().for_each(|result| summary.add_file(result));
+        self.each_into(&Nowhere, true)?.into_iter().for_each(|result| summary.add_file(result));
         Ok(summary)
     }
 
-    fn each_into(&self, outputs: &impl Outputs) -> Result<Vec<Result<Summary>>> {
+    fn each_into(&self, outputs: &impl Outputs, dry_run: bool) -> Result<Vec<Result<Summary>>> {
         let disk = numdip_durable::real();
         let audit =
-            self.audit.map(|path| Audit::open(&disk, path, self.inputs, false)).transpose()?;
+            self.audit.map(|file| Audit::open(&disk, file, self.inputs, dry_run)).transpose()?;
         let shared = Shared { run: self, audit, dates: Default::default() };
         let results =
             shared.enrich(self.inputs, &vec![None; self.enricher.spec.add.len()], outputs)?;

@@ -24,6 +24,9 @@ pub struct Summary {
     pub malformed: u64,
     /// Rows that got a new value.
     pub changed: u64,
+    /// Comment lines, which are no rows.
+    #[serde(skip_serializing_if = "crate::is_zero")]
+    pub comments: u64,
     /// Files that an earlier run finished.
     pub skipped: u64,
     /// Why each file that could not be done was not, beginning with its name.
@@ -51,6 +54,7 @@ impl AddAssign for Summary {
         self.not_numbers += more.not_numbers;
         self.malformed += more.malformed;
         self.changed += more.changed;
+        self.comments += more.comments;
         self.skipped += more.skipped;
         self.failures.extend(more.failures);
         more.first_malformed.into_iter().for_each(|it| note(&mut self.first_malformed, || it));

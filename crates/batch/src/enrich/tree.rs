@@ -113,13 +113,9 @@ impl Run<'_> {
     }
 
     fn in_rounds(&self, tree: &Tree, placement: &impl Placement) -> Result<Summary> {
-        let resumes = || {
-            !tree.dry_run
-                && self.inputs.iter().any(|input| Ledger::is_in(placement.ledger_folder(input)))
-        };
         let audit = self
             .audit
-            .map(|path| Audit::open(&tree.disk, path, self.inputs, resumes()))
+            .map(|file| Audit::open(&tree.disk, file, self.inputs, tree.dry_run))
             .transpose()?;
         let shared = Shared { run: self, audit, dates: Default::default() };
         let mut summary = Summary::default();

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::ensure;
-use numdip_batch::enrich::{Enricher, Field, OnMiss, Run, Spec, Summary, Target, Tree};
+use numdip_batch::enrich::{AuditFile, Enricher, Field, OnMiss, Run, Spec, Summary, Target, Tree};
 use numdip_load::Delivery;
 use numdip_records::time::duration_ms;
 use numdip_store::Lookup;
@@ -95,10 +95,11 @@ impl Args {
             on_miss: self.on_miss,
         };
         let (enricher, bar) = (&Enricher::new(spec, lookup)?, Bar::over(global, &inputs));
+        let others = &Vec::from_iter(self.feed.iter().chain(&self.output).cloned());
         let run = Run {
             enricher,
             inputs: &inputs,
-            audit: self.audit.as_deref(),
+            audit: self.audit.as_deref().map(|path| AuditFile { path, force: self.force, others }),
             progress: &|bytes| bar.advance(bytes),
         };
         let target = self
@@ -119,7 +120,7 @@ impl Args {
                     "{} exists; --force replaces it",
                     path.display()
                 );
-                let mut file = Destination::create(&path)?;
+                let mut file = Destination::for_copy_of(&inputs[0].path, &path)?;
                 let summary = run.to_stream(&mut file)?;
                 file.commit().map(|()| summary)?
             }
@@ -164,7 +165,11 @@ impl Args {
             progress,
             ..Delivery::default()
         };
-        let (table, summary) = delivery.into_temporary_table("the feed", &inputs)?;
+        let reword = ForFeed::<FeedOptions>::reword;
+        let loaded = delivery.into_temporary_table("the feed", &inputs);
+        let (table, mut summary) =
+            loaded.map_err(|why| anyhow::anyhow!(reword(&why.to_string())))?;
+        summary.first_rejects.iter_mut().for_each(|reject| *reject = reword(reject));
         drop(bar);
         let numdip_load::Summary { read, keys, duplicates, skipped, rejected, .. } = summary;
         report::notice(

@@ -81,8 +81,10 @@ impl Args {
                 .iter()
                 .filter(|&key| key != "-")
                 .find_map(|key| Some((key, lookup.reader().read(key.as_bytes()).err()?)));
-            let count =
-                || format!("{} queries are no numbers; --format jsonl says why", tally.not_numbers);
+            let count = || match tally.not_numbers {
+                1 => "1 query is no number; --format jsonl says why".into(),
+                count => format!("{count} queries are no numbers; --format jsonl says why"),
+            };
             report::notice(
                 global,
                 refused.map_or_else(count, |(key, why)| format!("{key:?} {why}")),

@@ -13,6 +13,22 @@ fn prefixed(flag: &Arg) -> String {
     format!("feed-{}", flag.get_long().unwrap_or_default())
 }
 
+impl<T: Args> ForFeed<T> {
+    /// A message about the feed, with its flags as they are spelt here. `--region` serves both.
+    pub fn reword(message: &str) -> String {
+        let command = flags::<T>();
+        let reword = |word: &str| {
+            let name = word.strip_prefix("--")?.trim_end_matches(|it: char| !it.is_alphabetic());
+            let is_ours = command.get_arguments().any(|flag| flag.get_long() == Some(name));
+            (is_ours && name != "region").then(|| word.replacen("--", "--feed-", 1))
+        };
+        message
+            .split_inclusive(' ')
+            .map(|word| reword(word).unwrap_or_else(|| word.into()))
+            .collect()
+    }
+}
+
 impl<T: Args> Args for ForFeed<T> {
     fn augment_args(command: Command) -> Command {
         flags::<T>().get_arguments().fold(command, |command, flag| {

@@ -55,7 +55,7 @@ fn a_feed_takes_any_option_of_load() {
     dir.write("feed", "2025550143|1\n2025550143|2\n")
         .write("calls.csv", "called,lrn\n2025550143,\n");
     let command = "enrich calls.csv --feed feed --feed-key 1 --region US --by called --set lrn=2";
-    dir.run(command).fails_with(&["feed:1", "feed:2"]);
+    dir.run(command).fails_with(&["feed:1", "feed:2", "--feed-on-conflict", "--feed-latest-by"]);
     assert_eq!(
         dir.ok(&format!("{command} --feed-on-conflict last --feed-no-header")),
         "called,lrn\n2025550143,2\n"
@@ -116,4 +116,26 @@ fn compression_is_written_back_as_it_was_found() {
     let packed = dir.pipe(command, zstd::encode_all(calls.as_bytes(), 0).unwrap()).stdout;
     assert!(zstd::decode_all(&packed[..]).unwrap() == expected.as_bytes());
     dir.pipe(command, zip(&[("a", calls.as_bytes())])).fails_with(&["zip", "unpack"]);
+}
+
+#[test]
+fn an_audit_replaces_nothing_of_value() {
+    let dir = Dir::with_ported();
+    dir.write("calls", "called,lrn\n2025550143,old\n").write("notes", "mine\n");
+    let run = |options: &str| {
+        let feed = "--feed ported.csv --feed-key number --region US";
+        dir.run(&format!("enrich calls {feed} --by called --set lrn {options}"))
+    };
+    for used in ["calls", "./ported.csv", "out --output ./out"] {
+        run(&format!("--force --audit {used}")).fails_with(&["not an input"]);
+    }
+    run("--audit notes").fails_with(&["--force"]);
+    assert_eq!(dir.read("notes"), "mine\n");
+    let edit = "calls,2,2025550143,lrn,old,3035550100\n";
+    run("--audit notes --dry-run --force").exits(0);
+    assert_eq!(dir.read("notes"), format!("file,line,number,column,before,proposed\n{edit}"));
+    run("--audit notes").exits(0);
+    run("--audit notes --in-place --settle 0").exits(0);
+    run("--audit notes --dry-run --force").fails_with(&["real run"]);
+    assert_eq!(dir.read("notes"), format!("file,line,number,column,before,after\n{edit}{edit}"));
 }

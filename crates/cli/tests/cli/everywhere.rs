@@ -73,3 +73,18 @@ fn verify_names_a_damaged_file_and_drop_removes_it() {
     dir.ok("drop ported");
     assert!(dir.objects("tables").is_empty());
 }
+
+#[test]
+fn an_output_is_compressed_as_its_name_says() {
+    let dir = Dir::with_ported();
+    let bytes = |name: &str| std::fs::read(dir.path(name)).unwrap();
+    dir.ok("export ported -o a.csv.gz");
+    let unpacked = std::io::read_to_string(flate2::read::GzDecoder::new(&bytes("a.csv.gz")[..]));
+    assert_eq!(unpacked.unwrap(), dir.ok("export ported"));
+    dir.ok("export ported -o a.jsonl.zst");
+    let unpacked = zstd::decode_all(&bytes("a.jsonl.zst")[..]).unwrap();
+    assert_eq!(unpacked, dir.ok("export ported --format jsonl").as_bytes());
+    dir.run("export ported -o a.zip").fails_with(&[".gz"]);
+    dir.run("enrich ported.csv --from ported --by number --set LRN -o b.gz").fails_with(&["gzip"]);
+    dir.ok("enrich a.csv.gz --from ported --by key --set LRN -o b.gz");
+}

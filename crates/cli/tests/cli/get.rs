@@ -72,3 +72,10 @@ fn a_stream_is_answered_line_by_line() {
     drop(questions);
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn one_query_that_is_no_number_is_counted_in_the_singular() {
+    assert!(
+        Dir::with_ported().pipe("get ported -", "911\n").stderr.contains("1 query is no number")
+    );
+}

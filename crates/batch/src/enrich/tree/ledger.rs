@@ -67,10 +67,6 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn is_in(folder: &Path) -> bool {
-        folder.join(NAME).exists()
-    }
-
     /// Reads a folder's ledger and, unless this is a dry run, keeps other runs out of the folder.
     /// If one is in there, that is an error unless it `may_wait`.
     pub(super) fn open(tree: &Tree, folder: &Path, may_wait: bool) -> Result<Arc<Self>> {
