@@ -1,11 +1,19 @@
 //! Looks at the start of a file, and says how it is read and what its columns hold.
 
+mod keying;
+
+use std::fs::File;
+use std::io::Read;
 use std::sync::Mutex;
 
 use numdip_number::{Reader as NumberReader, Region};
 use numdip_records::time::TimeReader;
-use numdip_records::{Batch, Error, Framing, Input, Options, Reader, Request, built_in_layouts};
+use numdip_records::{
+    Batch, Compression, Error, Framing, Input, Options, Reader, Request, built_in_layouts,
+};
 use serde::Serialize;
+
+pub use keying::Keying;
 
 const SAMPLE_ROWS: usize = 200;
 const ROWS_SHOWN: usize = 3;
@@ -24,9 +32,9 @@ pub struct Findings {
     pub guessed_layout: Option<&'static str>,
     /// Its columns.
     pub columns: Vec<Column>,
-    /// The place of the column that is likeliest to be looked up.
+    /// How it is likeliest to be looked up.
     #[serde(skip)]
-    pub key: Option<usize>,
+    pub keying: Option<Keying>,
     /// It looks like call records, and not like a feed.
     pub are_calls: bool,
 }
@@ -51,7 +59,7 @@ pub enum Holds {
         /// The regions in which most of them are valid, if they need one and none was given.
         regions: Vec<String>,
     },
-    /// Short digits, under a name such as `prefix`.
+    /// Short digits, under a name such as `prefix`, or first in a file with no header.
     Prefixes,
     /// Dates or times.
     Times,
@@ -114,8 +122,22 @@ fn sample(
     );
     match read {
         Err(Stop(Some(error))) => Err(error),
-        _ => Ok(found.into_inner().unwrap_or_default()),
+        _ => {
+            let mut found: Findings = found.into_inner().unwrap_or_default();
+            let is_workbook = found.format == "xlsx" && found.file == input.name();
+            let packing = compression(input).filter(|&it| it != Compression::Zip || !is_workbook);
+            found.format.extend(packing.map(|it| format!(", packed in {}", it.name())));
+            Ok(found)
+        }
     }
+}
+
+/// What a file is packed in. The start of a stream or a pipe cannot be read again.
+fn compression(input: &Input) -> Option<Compression> {
+    let mut head = [0; 4];
+    (!input.is_stream() && input.path.is_file()).then_some(())?;
+    File::open(&input.path).and_then(|mut file| file.read_exact(&mut head)).ok()?;
+    Compression::of(&head)
 }
 
 fn describe(batch: &Batch, times: &TimeReader, numbers: &numdip_number::Options) -> Findings {
@@ -136,7 +158,6 @@ fn describe(batch: &Batch, times: &TimeReader, numbers: &numdip_number::Options)
                 .collect(),
         }
     }));
-    let has_numbers = |column: &Column| matches!(column.holds, Some(Holds::Numbers { .. }));
     let has_times = |column: &Column| column.holds == Some(Holds::Times);
     let named = |words: &[&str]| {
         columns.iter().position(|it| words.iter().any(|word| it.name.to_lowercase().contains(word)))
@@ -158,9 +179,14 @@ fn describe(batch: &Batch, times: &TimeReader, numbers: &numdip_number::Options)
         _ => false,
     };
     let called = batch.requested().first().copied().unwrap_or(called).filter(|_| are_calls);
-    let key = called
-        .or(columns.iter().position(has_numbers))
-        .or(columns.iter().position(|it| it.holds == Some(Holds::Prefixes)));
+    let rows = Vec::from_iter(
+        (batch.rows().take(SAMPLE_ROWS))
+            .map(|row| Vec::from_iter((0..columns.len()).map(|it| row.text(it).trim_ascii()))),
+    );
+    let keying = match called {
+        Some(called) => Some(Keying::by(&columns[called])),
+        None => Keying::of_feed(&columns, &rows, |values| holds("", values, times, numbers)),
+    };
     let mut format = match shape.framing() {
         Framing::Fixed(_) => "fixed width".into(),
         Framing::Delimited { dialect, .. }
@@ -184,7 +210,7 @@ fn describe(batch: &Batch, times: &TimeReader, numbers: &numdip_number::Options)
         format,
         header_line,
         guessed_layout: None,
-        key: key.or(named(&[""])),
+        keying,
         columns,
         are_calls,
     }
@@ -212,8 +238,8 @@ fn holds(
         |text: &[u8]| text.strip_prefix(b"+").unwrap_or(text).iter().all(u8::is_ascii_digit);
     if is_most(count(&|text| times.read(text).is_ok() && (is_time_by_name || !is_digits(text)))) {
         return Some(Holds::Times);
-    } else if ["prefix", "code", "npa"].iter().any(|word| name.contains(word))
-        && is_most(count(&|text| is_digits(text) && text.len() < 10))
+    } else if (name == "1" || ["prefix", "code", "npa"].iter().any(|word| name.contains(word)))
+        && is_most(count(&|text| is_digits(text) && text.len() < if name == "1" { 8 } else { 10 }))
     {
         return Some(Holds::Prefixes);
     } else if !is_most(count(&|text| {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use numdip_batch::inspect::{Findings, Holds, inspect};
+use numdip_batch::inspect::{Findings, Holds, Keying, inspect};
 use numdip_records::write::{Format, RowWriter};
+use numdip_store::Match;
 use serde_json::json;
 
 use super::Outcome;
@@ -79,8 +80,9 @@ impl Args {
     /// A command for the file: `enrich` if it looks like call records, and otherwise `load`.
     fn command(&self, findings: &Findings) -> String {
         let path = self.path.to_string_lossy();
-        let key = findings.key.map(|key| &findings.columns[key]);
-        let name = key.map_or("COLUMN", |key| &key.name);
+        let unknown = Keying { key: "COLUMN".into(), matching: Match::Text, ..Keying::default() };
+        let keying = findings.keying.as_ref().unwrap_or(&unknown);
+        let name = keying.key.as_str();
         let mut words = match findings.are_calls {
             true => vec![
                 "numdip",
@@ -103,15 +105,21 @@ impl Args {
                 .into_iter()
                 .flatten(),
         );
-        match key.and_then(|key| key.holds.as_ref()) {
-            Some(Holds::Numbers { regions }) if !regions.is_empty() => {
-                words.extend(["--region", if let [only] = &regions[..] { only } else { "CC" }]);
-            }
-            Some(Holds::Prefixes) => words.extend(["--match", "prefix"]),
-            Some(Holds::Numbers { .. }) => {}
-            Some(Holds::Times) | None => words
-                .extend((!findings.are_calls).then_some(["--match", "text"]).into_iter().flatten()),
-        }
+        let region = match &keying.regions[..] {
+            [] => None,
+            [only] => Some(only.as_str()),
+            _ => Some("CC"),
+        };
+        let has_match = !findings.are_calls && keying.matching != Match::Exact;
+        let options = [
+            ("--key-end", keying.key_end.as_deref()),
+            ("--match", has_match.then(|| keying.matching.name())),
+            ("--effective", keying.effective.as_deref()),
+            ("--on-conflict", keying.has_conflicts.then_some("all")),
+            ("--region", region),
+        ];
+        words
+            .extend(options.into_iter().filter_map(|(flag, value)| Some([flag, value?])).flatten());
         words.extend(findings.guessed_layout.iter().flat_map(|layout| ["--layout", layout]));
         if name.parse::<usize>().is_ok()
             && findings.guessed_layout.is_none()

@@ -1,6 +1,6 @@
 //! `inspect`, and the commands that it suggests.
 
-use crate::support::Dir;
+use crate::support::{Dir, gzip};
 
 #[track_caller]
 fn suggestion(dir: &Dir, arguments: &str) -> String {
@@ -34,4 +34,34 @@ fn the_suggested_command_works() {
         suggestion(&dir, "cdr"),
         "numdip enrich cdr --from ported --by called --out corrected --add lrn --region US --layout asterisk"
     );
+}
+
+#[test]
+fn feeds_of_each_shape_get_their_own_keys() {
+    for (feed, options) in [
+        (
+            "NPA,CO Code (NXX),town\n204,200,a\n204,201,b\n",
+            "--key '1{NPA}{CO Code (NXX)}' --match prefix",
+        ),
+        ("# carriers\n1242357|a\n1242359|b\n", "--key 1 --match prefix --no-header"),
+        (
+            "prefix,rate,from\n44,1,2025-01-01\n44,2,2025-02-01\n",
+            "--key prefix --match prefix --effective from",
+        ),
+        ("n,v\n+12025550143,a\n+12025550143,b\n", "--key n --on-conflict all"),
+        ("first,last\n+12025550100,+12025550199\n", "--key first --key-end last --match range"),
+        (
+            "area;from;to;tax\n202;5550000;5550099;7743895280\n202;5550100;5550199;7743895280\n",
+            "--key '{area}{from:07}' --key-end '{area}{to:07}' --match range --region US",
+        ),
+    ] {
+        let command = suggestion(Dir::new().write("feed", feed), "feed");
+        assert_eq!(command, format!("numdip load numbers feed {options}"));
+    }
+}
+
+#[test]
+fn compression_is_named() {
+    let summary = Dir::new().write("a", gzip("n\n+12025550143\n")).summary("inspect a");
+    assert_eq!(summary["format"], "csv, delimited by ',', packed in gzip");
 }
