@@ -1,10 +1,12 @@
 //! Tests of the real binary, a file for each topic.
 
+mod comments;
 mod docs;
 mod enrich;
 mod everywhere;
 mod formats;
 mod get;
+mod golden;
 mod inspect;
 mod keys;
 mod layouts;
