@@ -1,6 +1,6 @@
 //! Line endings, for every format that has lines.
 
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr, memchr_iter, memchr2, memchr3_iter};
 
 /// The mark with which DOS programs end a file.
 pub(crate) const END_OF_FILE: u8 = 0x1a;
@@ -10,13 +10,22 @@ pub(crate) fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr_iter(byte, bytes).count() as u64
 }
 
-/// The byte that ends lines: CR if more of the first ones end with it alone than with LF.
+/// The byte that ends lines: CR if more of the first ones end with it alone than with LF. Line
+/// breaks in quotes count only where there are no others.
 pub(crate) fn newline(head: &[u8]) -> u8 {
     let first = memchr2(b'\r', b'\n', head).unwrap_or(head.len());
-    let start = &head[..head.len().min(first + 4096)];
-    let is_bare = |&at: &usize| !matches!(head.get(at + 1), Some(b'\r' | b'\n'));
-    let bare = memchr_iter(b'\r', start).filter(is_bare).count() as u64;
-    if bare > 0 && bare > count(b'\n', start) { b'\r' } else { b'\n' }
+    let (mut votes, mut is_quoted) = ([None; 2], false);
+    for at in memchr3_iter(b'"', b'\r', b'\n', &head[..head.len().min(first + 4096)]) {
+        match (head[at], head.get(at + 1)) {
+            (b'"', _) => is_quoted = !is_quoted,
+            (b'\r', Some(b'\r' | b'\n')) => {}
+            (byte, _) => {
+                *votes[usize::from(is_quoted)].get_or_insert(0) +=
+                    if byte == b'\r' { 1 } else { -1 }
+            }
+        }
+    }
+    if votes[0].or(votes[1]) > Some(0) { b'\r' } else { b'\n' }
 }
 
 /// Where a line's text ends, given where its line ending is.

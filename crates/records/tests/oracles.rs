@@ -142,3 +142,12 @@ fn xml_reads_alike_at_any_chunk_size() {
         );
     }
 }
+
+#[test]
+fn line_breaks_in_quotes_do_not_decide_how_lines_end() {
+    for (end, inside) in [("\n", "a\rb\rc\rd"), ("\r", "a\nb\nc\nd")] {
+        let text = format!("id,note{end}1,\"{inside}\"{end}");
+        let found = read(text.as_bytes(), &Options::default(), 100).unwrap();
+        assert_eq!(found, [(2, json!({ "id": "1", "note": inside }))]);
+    }
+}

@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = Options { input_format: Some(InputFormat::Json), ..Options::default() };
     let rows = numdip_fuzz::read_alike(bytes, &options, *chunk_bytes);
     json_fingerprint(bytes, chunk_bytes % 2 == 0, true);
-    json_any_item(bytes, &mut |_| false);
+    json_any_item(bytes, &mut |_: numdip_records::Cell| false);
 
     let (Some(rows), Ok(records)) = (rows, serde_json::from_slice::<Vec<Map<_, _>>>(bytes)) else {
         return;

@@ -22,6 +22,16 @@ enum Rules {
 }
 
 impl Zone {
+    /// What the zone's clocks show at a time, as milliseconds since they showed the start of 1970.
+    pub fn local_ms(&self, time_ms: i64) -> i64 {
+        let offset_s = match &self.rules {
+            Rules::Fixed { offset_s } => *offset_s,
+            Rules::Named(zone) => jiff::Timestamp::from_millisecond(time_ms)
+                .map_or(0, |time| zone.to_offset(time).seconds()),
+        };
+        time_ms + i64::from(offset_s) * 1000
+    }
+
     /// Seconds ahead of UTC. Where clocks change, and so skip or repeat `local`, it is read by the
     /// offset from before the change, as RFC 5545 does.
     #[inline]
