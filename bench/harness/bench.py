@@ -22,6 +22,7 @@ EXTENSIONS = {
     "ported-world": ".csv",
     "subscribers": ".csv",
     "scrape": ".jsonl",
+    "calls": ".csv",
 }
 
 

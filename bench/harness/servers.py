@@ -73,13 +73,6 @@ def valkey() -> Iterator[tuple[Server, int]]:
         yield server, port
 
 
-def to_valkey(port: int, commands: Iterator[str]) -> None:
-    """Sends commands, whose words hold no spaces."""
-    client = ["valkey-cli", "-h", "127.0.0.1", "-p", str(port), "--pipe"]
-    text = "".join(f"{command}\r\n" for command in commands)
-    subprocess.run(client, input=text, text=True, check=True, stdout=subprocess.DEVNULL)
-
-
 @contextmanager
 def postgres() -> Iterator[str]:
     """An empty PostgreSQL with room for the data in memory, and its URL."""

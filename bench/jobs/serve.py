@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import process, servers
+from harness import process, resp, servers
 from harness.bench import Bench
 from harness.results import Result, megabytes
 from harness.servers import Server, free_port, running
@@ -71,7 +71,7 @@ def pairs(bench: Bench) -> Iterator[list[str]]:
 
 def beside_valkey(bench: Bench, ours: Listener) -> None:
     with servers.valkey() as peer:
-        servers.to_valkey(peer[1], (f"SET ported:{number} {lrn}" for number, lrn in pairs(bench)))
+        resp.pipe(peer[1], "".join(f"SET ported:{key} {lrn}\r\n" for key, lrn in pairs(bench)))
         sides = {"numdip": ours, "Valkey": peer}
         race(bench, "Redis MGET of 100, in keys", sides, 3, "mget")
         race(bench, "Redis GET, pipelined 64 deep", sides, 2, "get", "--depth=64")
@@ -134,5 +134,5 @@ def run(bench: Bench) -> None:
         with numdip(bench) as ours, source.open() as rows:
             server, port = ours["redis"]
             keys = (row.split(",")[0] for row, _ in zip(rows, range(1_000_000), strict=False))
-            servers.to_valkey(port, (f"HGETALL subscribers:{key}" for key in keys))
+            resp.pipe(port, "".join(f"HGETALL subscribers:{key}\r\n" for key in keys))
             bench.at_most(title, server.memory("Pss_Anon") / 1e6, 64, " MB")

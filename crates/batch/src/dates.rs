@@ -8,11 +8,11 @@ use numdip_records::{Batch, Error, Input, Reader};
 
 /// The order of day and month in one column.
 #[derive(Default)]
-pub(crate) struct DateSurvey(OnceLock<OrderTally>);
+pub struct DateSurvey(OnceLock<OrderTally>);
 
 impl DateSurvey {
     /// The order, given a way to see each of the column's values. An error says why there is none.
-    pub(crate) fn order(&self, survey: impl FnOnce() -> OrderTally) -> Result<DateOrder, String> {
+    pub fn order(&self, survey: impl FnOnce() -> OrderTally) -> Result<DateOrder, String> {
         let settled = self.0.get_or_init(survey).settle().map_err(|why| why.to_string())?;
         settled.ok_or_else(|| {
             "a date could be day first or month first; say which with --date-order dmy or mdy"
@@ -27,7 +27,7 @@ pub(crate) fn note(tally: &mut OrderTally, times: &TimeReader, text: &[u8]) {
 }
 
 /// What the files among `inputs`, and the rows `here`, say in one of a reader's requested columns.
-pub(crate) fn in_files(
+pub fn in_files(
     reader: &Reader,
     inputs: &[Input],
     here: &Batch,

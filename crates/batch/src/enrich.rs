@@ -10,6 +10,7 @@
 mod audit;
 mod error;
 mod job;
+mod rating;
 mod rows;
 mod stream;
 mod summary;
@@ -25,6 +26,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub use audit::AuditFile;
 pub use error::{Error, Result};
+pub use rating::{Rated, Rating};
 pub use summary::Summary;
 pub use tree::{Target, Tree};
 
@@ -72,6 +74,8 @@ pub struct Enricher {
     lookup: Lookup,
     /// The tables' column for each field that is set, and then for each that is added.
     columns: Vec<Column>,
+    /// What gives the added fields their values, if the tables' columns do not.
+    rating: Option<Rating>,
     times: TimeReader,
     chunk_bytes: Option<usize>,
 }
@@ -108,7 +112,22 @@ impl Enricher {
             .map(|field| lookup.column(&field.from).cloned())
             .collect::<numdip_store::Result<_>>()?;
         let times = TimeReader::new(&spec.input.zone, spec.input.date_order);
-        Ok(Self { spec, lookup, columns, times, chunk_bytes: None })
+        Ok(Self { spec, lookup, columns, rating: None, times, chunk_bytes: None })
+    }
+
+    /// One that adds each call's billed seconds and cost, as columns of these names.
+    pub fn rating(
+        input: Options,
+        by: String,
+        at: Option<String>,
+        names: [String; 2],
+        rating: Rating,
+    ) -> Self {
+        let (lookup, times) =
+            (rating.deck.lookup().clone(), TimeReader::new(&input.zone, input.date_order));
+        let add = names.map(|name| Field { name, from: String::new() }).into();
+        let spec = Spec { input, by, at, add, ..Spec::default() };
+        Self { spec, lookup, columns: Vec::new(), rating: Some(rating), times, chunk_bytes: None }
     }
 
     /// Reads this many bytes at a time. No result depends on it, which is what tests use it for.
@@ -117,7 +136,8 @@ impl Enricher {
     }
 
     /// A reader that asks for `by`, `at` and the set columns, and looks for the added ones at `added`.
-    fn reader(&self, added: Vec<String>) -> Result<Reader> {
+    fn reader(&self, mut added: Vec<String>) -> Result<Reader> {
+        added.extend(self.rating.iter().flat_map(Rating::columns).map(str::to_owned));
         let set = self.spec.set.iter().map(|field| &field.name);
         let columns =
             [&self.spec.by].into_iter().chain(&self.spec.at).chain(set).cloned().collect();
@@ -142,15 +162,22 @@ impl Enricher {
     fn identity(&self) -> Result<u64> {
         const DAY_MS: i64 = 24 * 3600 * 1000;
         let Spec { by, at, set, add, on_miss, .. } = &self.spec;
-        let tables = self.lookup.tables();
+        let labels =
+            self.rating.iter().flat_map(Rating::labels).flat_map(|it| it.lookup().tables());
+        let tables = Vec::from_iter(self.lookup.tables().iter().chain(labels));
         let contents = Vec::from_iter(tables.iter().map(|table| table.content_id()));
+        let rated = self
+            .rating
+            .as_ref()
+            .map(|it| format!("{:?}", (it.columns(), it.portability.is_some())))
+            .unwrap_or_default();
         // With no time to go by, dated rows come into force as the days pass.
         let day = (at.is_none() && tables.iter().any(|table| table.has_dates()))
             .then(|| now_ms() / DAY_MS);
         let (reading, numbers) =
             (self.reader(Vec::new())?.identity(), self.lookup.reader().options());
         Ok(xxh3_64(
-            format!("{:?}", (by, at, set, add, on_miss, contents, day, reading, numbers))
+            format!("{:?}{rated}", (by, at, set, add, on_miss, contents, day, reading, numbers))
                 .as_bytes(),
         ))
     }

@@ -4,7 +4,7 @@
 //! it is the code that feeds it a user's files and puts its results where they belong.
 
 pub mod answers;
-mod dates;
+pub mod dates;
 pub mod enrich;
 pub mod export;
 pub mod inspect;

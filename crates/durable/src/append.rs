@@ -30,6 +30,27 @@ impl AppendFile {
         Ok(Self { disk: Arc::clone(disk), file, path: path.into(), length })
     }
 
+    /// How long the file is.
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// Another handle on the file, so that one thread can sync it while another writes.
+    pub fn handle(&self) -> io::Result<Self> {
+        let file = self.file.try_clone().doing("open", &self.path)?;
+        Ok(Self {
+            disk: Arc::clone(&self.disk),
+            file,
+            path: self.path.clone(),
+            length: self.length,
+        })
+    }
+
+    /// Waits until what has been written would survive a crash. The file's name may not.
+    pub fn sync(&self) -> io::Result<()> {
+        self.disk.sync(&self.file).doing("sync", &self.path)
+    }
+
     /// Closes the file, and leaves it and its name to the batch's next sync.
     pub fn sync_with(self, batch: &Batch) -> io::Result<()> {
         batch.note_name(&self.path);

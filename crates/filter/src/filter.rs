@@ -133,7 +133,8 @@ impl Filter {
         &self.terms
     }
 
-    fn examples(&self) -> impl Iterator<Item = impl Iterator<Item = &Term>> {
+    /// The terms of each example. A row passes if it meets all of any one's.
+    pub fn examples(&self) -> impl Iterator<Item = impl Iterator<Item = &Term>> {
         self.examples.iter().map(|example| example.iter().map(|&term| &self.terms[term]))
     }
 

@@ -58,6 +58,20 @@ impl Term {
         Judge { term: self, scratch, verdicts, dates, order: None, failure: None }
     }
 
+    /// Whether one field of plain text passes. A date that could be either way round fails.
+    #[inline]
+    pub fn passes(&self, text: &[u8]) -> Result<bool> {
+        let (mut scratch, mut verdicts) = (Scratch::default(), Vec::new());
+        let dates = &|_| Err(Error::Data("a date could be day first or month first".into()));
+        let mut judge = self.judge(&mut scratch, &mut verdicts, dates);
+        let verdict = judge.text(text);
+        if judge.scratch.numbers.is_empty() {
+            return judge.failure.map_or(Ok(verdict == Verdict::Yes), Err);
+        }
+        judge.verdicts.push(verdict);
+        judge.finish().map(|()| verdicts[0] == Verdict::Yes)
+    }
+
     /// The verdict of a term on any column, on a row that has no fields.
     pub fn verdict_on_nothing(&self) -> Verdict {
         verdict(self.negated && !self.compares())

@@ -20,6 +20,7 @@
 
 mod digits;
 mod error;
+mod format;
 mod number;
 mod options;
 mod plan;
@@ -31,7 +32,9 @@ mod unwrap;
 
 pub use digits::value_of_eight;
 pub use error::{NoNumber, UnknownName};
+pub use format::Format;
 pub use number::{MAX_DIGITS, Number, Prefix};
 pub use options::{Numbers, Options, Renumbering};
 pub use reader::Reader;
 pub use region::Region;
+pub use unwrap::dialled;

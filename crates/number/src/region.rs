@@ -31,6 +31,11 @@ impl Region {
         (0..PLANS.len()).filter_map(Self::of_plan)
     }
 
+    /// The two capitals of its code.
+    pub fn name(self) -> &'static str {
+        self.plan().name.as_ref().and_then(|name| str::from_utf8(name).ok()).unwrap_or_default()
+    }
+
     /// The country calling code: 44 for `GB`.
     pub fn country_code(self) -> u16 {
         self.plan().code
@@ -59,7 +64,7 @@ impl TryFrom<String> for Region {
 
 impl From<Region> for String {
     fn from(region: Region) -> Self {
-        region.name.into_iter().map(char::from).collect()
+        region.name().into()
     }
 }
 

@@ -60,6 +60,11 @@ pub fn unwrap(text: &[u8]) -> Result<Unwrapped<'_>, NoNumber> {
     Ok(Unwrapped { context, body })
 }
 
+/// What was dialled, without any display name, scheme, host or parameters. It need be no number.
+pub fn dialled(text: &[u8]) -> &[u8] {
+    unwrap(text).map_or(text, |unwrapped| unwrapped.body)
+}
+
 /// What stands between the last angle brackets, or else everything.
 fn address(text: &[u8]) -> &[u8] {
     let inside = memrchr(b'<', text).map(|open| &text[open + 1..]);

@@ -12,6 +12,8 @@ const MAX_WRITERS: usize = 4;
 pub(crate) struct Jobs {
     pub(crate) readers: Arc<Semaphore>,
     pub(crate) writers: Arc<Semaphore>,
+    /// Statistics are quick, so they do not wait for threads to be made.
+    questions: rayon::ThreadPool,
     pub(crate) threads: usize,
     /// What each may hold before it goes to disk.
     pub(crate) memory: usize,
@@ -29,15 +31,33 @@ pub(crate) fn pool(threads: usize) -> io::Result<rayon::ThreadPool> {
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
         .start_handler(|_| give_way())
+        // A job that panics has said so, and fails only its own request.
+        .panic_handler(drop)
         .build()
         .map_err(io::Error::other)
 }
 
 impl Jobs {
-    pub(crate) fn new(threads: usize, memory: usize) -> Self {
+    pub(crate) fn new(threads: usize, memory: usize) -> io::Result<Self> {
         let [readers, writers] =
             [MAX_READERS, MAX_WRITERS].map(|most| Arc::new(Semaphore::new(most)));
-        Self { readers, writers, threads, memory: memory / (MAX_READERS + MAX_WRITERS) }
+        Ok(Self {
+            readers,
+            writers,
+            questions: pool(threads)?,
+            threads,
+            memory: memory / (MAX_READERS + MAX_WRITERS),
+        })
+    }
+
+    /// Does work that never waits for a client.
+    pub(crate) async fn answer<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let (sender, result) = oneshot::channel();
+        self.questions.spawn_fifo(move || drop(sender.send(work())));
+        result.await.map_err(io::Error::other)
     }
 
     /// Starts `work` when one of `turns` is free. It has threads of its own, so that a slow client

@@ -8,6 +8,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use numdip_filter::{Context, Filter, Query};
+use numdip_records::time::{TimeReader, now_ms};
+use numdip_routing::Plan;
 use numdip_store::{Lookup, Table};
 use numdip_wire::sip::Redirector;
 
@@ -38,6 +41,7 @@ pub(crate) struct Snapshot {
     pub(crate) portability: Result<Dipper, Unavailable>,
     pub(crate) pdb: Result<Dipper, Unavailable>,
     pub(crate) redirector: Redirector,
+    pub(crate) plan: Plan,
 }
 
 impl Snapshot {
@@ -50,8 +54,18 @@ impl Snapshot {
                     usual,
                 )
             });
-        let home_code = portability.as_ref().ok().and_then(Dipper::home_code);
+        let plan = Plan::new(Arc::clone(&settings.calls), &|names| match layered(
+            &tables,
+            names.split(',').map(str::trim),
+        ) {
+            Err(Unavailable::Missing(_)) => None,
+            other => Some(other.map_err(|why| why.to_string())),
+        });
+        let region =
+            portability.as_ref().ok().and_then(Dipper::region).or(plan.reader().options().region);
+        let home_code = region.map(|region| region.country_code());
         Self {
+            plan,
             redirector: Redirector { home_code, ..settings.redirector.clone() },
             settings,
             tables,
@@ -66,6 +80,26 @@ impl Snapshot {
             Some(Some(lookup)) => Ok(Cow::Borrowed(lookup)),
             _ => layered(&self.tables, names.split(',')).map(Cow::Owned),
         }
+    }
+
+    /// Compiles a filter, whose `in` looks in these tables.
+    pub(crate) fn filter(
+        &self,
+        query: &Query,
+        numbers: &numdip_number::Options,
+        times: TimeReader,
+        ignore_case: bool,
+    ) -> numdip_filter::Result<Filter> {
+        let sets = &|names: &str| {
+            Ok(numdip_batch::sets::of(
+                self.lookup(names).map_err(|why| why.to_string())?.into_owned(),
+                numbers,
+            ))
+        };
+        Filter::new(
+            query,
+            &Context { numbers: numbers.clone(), times, now_ms: now_ms(), ignore_case, sets },
+        )
     }
 
     pub(crate) fn table(&self, name: &str) -> Result<&Table, Unavailable> {
@@ -85,9 +119,18 @@ impl Snapshot {
         ];
         let dipped = dippers
             .into_iter()
-            .filter(|&(protocol, _)| self.settings.serves(protocol))
+            .filter(|&(protocol, _)| {
+                self.settings.serves(protocol)
+                    && !(protocol == Protocol::Sip && self.settings.routes_invites)
+            })
             .filter_map(|(_, it)| it.as_ref().err().cloned());
-        self.tables.keys().filter_map(|name| self.table(name).err()).chain(dipped).collect()
+        let routed = self.plan.faults().iter().cloned().map(Unavailable::Unfit);
+        self.tables
+            .keys()
+            .filter_map(|name| self.table(name).err())
+            .chain(dipped)
+            .chain(routed)
+            .collect()
     }
 }
 

@@ -5,8 +5,7 @@ use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 
 use crate::catalog::POLL;
-use crate::dip::Scratch;
-use crate::switches::{Origin, answer};
+use crate::switches::{Origin, Scratch, answer};
 use crate::{Protocol, Server};
 
 /// Room for a burst. The system may allow less.

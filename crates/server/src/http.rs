@@ -1,7 +1,9 @@
 //! HTTP: who may ask, and which handler answers. `openapi.json` describes each route.
 
 mod body;
+mod calls;
 mod delivery;
+mod events;
 mod failure;
 mod lookup;
 mod patient;
@@ -79,14 +81,17 @@ async fn route(server: &Arc<Server>, request: Request) -> Answer {
         uri.path().splitn(5, '/').skip(1).map(|step| percent_decode_str(step).decode_utf8_lossy());
     let steps = [steps.next(), steps.next(), steps.next(), steps.next()];
     let (steps, query) = (steps.each_ref().map(Option::as_deref), uri.query().unwrap_or_default());
+    let is_get = method == Method::GET || method == Method::HEAD;
     if !matches!(steps, [Some("healthz" | "readyz" | "openapi.json"), None, ..]) {
+        // A route is checked again, once it is known to be no dry run.
+        let only_reads = is_get
+            || method == Method::POST && matches!(steps[1], Some("lookup" | "scan" | "route"));
         check_token(
             access,
             request.headers(),
-            if matches!(method, Method::PUT | Method::PATCH) { Right::Write } else { Right::Read },
+            if only_reads { Right::Read } else { Right::Write },
         )?;
     }
-    let is_get = method == Method::GET || method == Method::HEAD;
     let allowed = match steps {
         [Some("v1"), Some("lookup"), Some(tables), Some(key)] if is_get => {
             return lookup::one(server, &snapshot, tables, key, query, request.headers());
@@ -108,14 +113,37 @@ async fn route(server: &Arc<Server>, request: Request) -> Answer {
         [Some("v1"), Some("tables"), Some(table), Some("changes")] if is_get => {
             return Box::pin(tables::changes(server, &snapshot, table, query)).await;
         }
+        [Some("v1"), Some("route"), None, _] if method == Method::POST => {
+            return Box::pin(calls::route(server, &snapshot, request)).await;
+        }
+        [Some("v1"), Some("events"), None, _] if method == Method::POST => {
+            return Box::pin(events::take(server, request)).await;
+        }
+        [Some("v1"), Some(what @ ("stats" | "calls")), None, _] if is_get => {
+            return Box::pin(calls::ask(server, &snapshot, what == "calls", query)).await;
+        }
+        [Some("v1"), Some(what @ ("alerts" | "blocks")), None, _] if is_get => {
+            return Box::pin(calls::list(server, &snapshot, what == "blocks")).await;
+        }
+        [Some("v1"), Some("blocks"), id, None] if method == Method::DELETE || is_get => {
+            return Box::pin(calls::block(server, &snapshot, id, !is_get)).await;
+        }
+        [Some("v1"), Some("accounts"), Some(name), None] if is_get => {
+            return calls::account(server, &snapshot, name);
+        }
+        [Some("v1"), Some("accounts"), Some(name), Some("credit")] if method == Method::POST => {
+            return Box::pin(calls::credit(server, &snapshot, name, request)).await;
+        }
         [Some("healthz"), None, ..] if is_get => return Ok(whole(JSON, "{\"status\":\"ok\"}\n")),
         [Some("readyz"), None, ..] if is_get => {
             // Anyone may ask, so the reasons are left to the log.
-            let is_ready = snapshot.faults().is_empty() && !*server.stopping.borrow();
+            let is_ready = snapshot.faults().is_empty()
+                && !server.calls.has_failed()
+                && !*server.stopping.borrow();
             let not_ready = || {
                 Failure::new(
                     StatusCode::SERVICE_UNAVAILABLE,
-                    "a table is missing or damaged, or the server is stopping",
+                    "a table is missing or damaged, the call log has failed, or the server is stopping",
                 )
             };
             return is_ready.then(|| whole(JSON, "{\"status\":\"ready\"}\n")).ok_or_else(not_ready);
@@ -128,7 +156,12 @@ async fn route(server: &Arc<Server>, request: Request) -> Answer {
         [Some("openapi.json"), None, ..] if is_get => {
             return Ok(whole(JSON, include_str!("http/openapi.json")));
         }
-        [Some("v1"), Some("lookup" | "scan"), Some(_), None] => "POST",
+        [Some("v1"), Some("lookup" | "scan"), Some(_), None]
+        | [Some("v1"), Some("route" | "events"), None, _]
+        | [Some("v1"), Some("accounts"), _, Some("credit")] => "POST",
+        [Some("v1"), Some("blocks"), _, None] => "GET, HEAD, DELETE",
+        [Some("v1"), Some("stats" | "calls" | "alerts"), None, _]
+        | [Some("v1"), Some("accounts"), Some(_), None] => "GET, HEAD",
         [Some("v1"), Some("tables"), Some(_), None] => "GET, HEAD, PUT, PATCH",
         [Some("v1"), Some("lookup"), Some(_), _]
         | [Some("v1"), Some("tables"), _, None | Some("changes")] => "GET, HEAD",
@@ -204,6 +237,12 @@ fn with_body(kind: &'static str, body: Body) -> Response {
 
 fn whole(kind: &'static str, bytes: impl Into<bytes::Bytes>) -> Response {
     with_body(kind, Body::Whole(Some(bytes.into())))
+}
+
+/// Makes the items of an array of JSON Lines, which hold no other line breaks.
+fn join_lines(json: &mut Vec<u8>) {
+    json.pop_if(|last| *last == b'\n');
+    json.iter_mut().for_each(|byte| *byte = if *byte == b'\n' { b',' } else { *byte });
 }
 
 /// JSON under a tag that stands for its bytes, or just the tag if the client has them.

@@ -13,16 +13,20 @@
 
 mod access;
 mod background;
+mod calls;
 mod catalog;
 mod datagrams;
 mod dip;
 mod http;
+mod invites;
 mod listen;
 mod metrics;
+mod questions;
 mod redis;
 mod settings;
 mod stream;
 mod switches;
+mod webhook;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +45,8 @@ use crate::metrics::Metrics;
 const PATIENCE: Duration = Duration::from_secs(15);
 /// A request or a reply past this is large, and only so many of those are held at once.
 const LARGE_BYTES: usize = 64 << 10;
+/// More would let one request spend too long compiling.
+const MAX_TERMS: usize = 256;
 const MAX_LARGE: usize = 8;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
@@ -51,6 +57,9 @@ pub enum Error {
     /// The settings are wrong, or unsafe. The text says what to do.
     #[error("{0}")]
     Settings(String),
+    /// The store's calls cannot be opened.
+    #[error(transparent)]
+    Calls(#[from] numdip_routing::Error),
     /// The system refused something.
     #[error("{0}")]
     Io(#[from] std::io::Error),
@@ -61,6 +70,7 @@ struct Server {
     store: Store,
     snapshot: ArcSwap<Snapshot>,
     catalog: Catalog,
+    calls: calls::Calls,
     metrics: Metrics,
     /// Turns true when the server starts to drain.
     stopping: watch::Sender<bool>,

@@ -37,19 +37,21 @@ pub fn serve(
     memory: usize,
     log: fn(&str),
 ) -> Result<(), Error> {
-    let settings = Arc::new(source.read()?);
+    let settings = Arc::new(source.read(&store)?);
     let server = Arc::new(Server {
         store,
         snapshot: ArcSwap::from_pointee(Snapshot::new(Arc::clone(&settings), Default::default())),
         catalog: Default::default(),
+        calls: Default::default(),
         metrics: Default::default(),
         stopping: watch::Sender::new(false),
         large: Arc::new(Semaphore::new(MAX_LARGE)),
-        jobs: Jobs::new(threads, memory),
+        jobs: Jobs::new(threads, memory)?,
         log,
     });
     server.refresh(None);
     server.snapshot.load().faults().iter().for_each(|fault| log(&format!("not ready: {fault}")));
+    server.start_calls()?;
     let (watcher, pool) = (Arc::clone(&server), background::pool(threads)?);
     std::thread::spawn(move || {
         while !*watcher.stopping.borrow() {
@@ -104,11 +106,9 @@ pub fn serve(
                 sleep(Duration::from_millis(10)).await;
             }
         };
-        log(if timeout(DRAIN, drained).await.is_ok() {
-            "stopped"
-        } else {
-            "stopped, with requests unfinished"
-        });
+        let is_drained = timeout(DRAIN, drained).await.is_ok();
+        server.calls.opened().map(|desk| desk.journal().sync()).transpose()?;
+        log(if is_drained { "stopped" } else { "stopped, with requests unfinished" });
         Ok(())
     })
 }
@@ -155,7 +155,7 @@ fn bind(
 
 fn reload(server: &Arc<Server>, source: &Source) {
     let listeners = server.snapshot.load().settings.listeners.clone();
-    let checked = source.read().and_then(|settings| {
+    let checked = source.read(&server.store).and_then(|settings| {
         settings.access.check_covers(&listeners).map(|()| settings).map_err(Error::Settings)
     });
     match checked {

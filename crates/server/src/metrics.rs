@@ -18,10 +18,17 @@ pub(crate) enum Outcome {
 
 const OUTCOMES: [&str; 4] = ["hit", "miss", "error", "refused"];
 
+const DECISIONS: [&str; 3] = ["allowed", "refused", "error"];
+const EVENTS: [&str; 3] = ["accepted", "duplicate", "rejected"];
+
 #[derive(Default)]
 pub(crate) struct Metrics {
     lookups: [[AtomicU64; OUTCOMES.len()]; Protocol::ALL.len()],
     pub(crate) connections: AtomicU64,
+    /// By [`DECISIONS`].
+    pub(crate) decisions: [AtomicU64; 3],
+    /// By [`EVENTS`].
+    pub(crate) events: [AtomicU64; 3],
 }
 
 impl Metrics {
@@ -86,6 +93,21 @@ impl Server {
             "Tables whose latest version is damaged.",
             self.catalog.refused().map(|count| (String::new(), count)),
         )?;
+        let outcomes = |names: [&str; 3], counts: &[AtomicU64; 3]| {
+            Vec::from_iter(names.iter().zip(counts).map(|(name, count)| {
+                (format!(r#"{{outcome="{name}"}}"#), count.load(Ordering::Relaxed))
+            }))
+        };
+        family(
+            out,
+            "decisions_total",
+            "Requests for routes.",
+            outcomes(DECISIONS, &self.metrics.decisions),
+        )?;
+        family(out, "events_total", "Events of calls.", outcomes(EVENTS, &self.metrics.events))?;
+        let counters =
+            self.calls.opened().map(|desk| (String::new(), desk.counters(now).count_of_tallies()));
+        family(out, "counters", "Counters that rules are keeping.", counters)?;
         // The names of tables and sources hold nothing that a label must escape.
         let tables = |value: fn(&Table) -> u64| {
             snapshot

@@ -1,8 +1,11 @@
 //! The Redis protocol: a key is `TABLE:NUMBER`, and its value is the row.
 
+mod calls;
 mod greeting;
 mod reads;
 
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use numdip_wire::resp::{self, MAX_REQUEST_BYTES, Replies};
@@ -23,6 +26,7 @@ pub(crate) struct Redis {
     token: Vec<u8>,
     /// After `MULTI`: how many requests wait, and their bytes.
     queued: Option<(usize, Vec<u8>)>,
+    owed: calls::Owed,
 }
 
 /// The longest command's name, in capitals.
@@ -52,7 +56,8 @@ impl Redis {
         let (mut reads, mut replies) =
             (Reads::new(server, snapshot), Replies { out, is_resp3: self.is_resp3 });
         let (mut words, mut taken, mut may_read) = (Vec::new(), 0, self.may_read(snapshot));
-        while replies.out.len() < most {
+        let mut desk = None;
+        while replies.out.len() < most && self.owed.question.is_none() {
             let request = match resp::parse(&input[taken..], &mut words) {
                 Ok(Some(length)) => &input[taken..taken + length],
                 Ok(None) if may_read || input.len() - taken < MAX_UNTRUSTED_BYTES => break,
@@ -109,6 +114,7 @@ impl Redis {
                     replies.error(&format!("ERR {}", resp::Malformed::TooLong));
                     return Step::Close;
                 }
+                (b"STATS", Some(_)) => replies.error("ERR STATS cannot be part of a transaction"),
                 (_, Some((count, requests))) => {
                     *count += 1;
                     requests.extend_from_slice(request);
@@ -116,6 +122,12 @@ impl Redis {
                 }
                 (b"EXISTS" | b"HGET" | b"HMGET" | b"HGETALL", None) => {
                     reads.answer_now(name, arguments, &mut replies)
+                }
+                (b"STATS", None) => self.owed.ask(arguments, &mut replies),
+                (b"EVENT" | b"ROUTE", None) => {
+                    let desk = desk
+                        .get_or_insert_with(|| calls::Commands::new(server, snapshot, &self.token));
+                    desk.answer(name, arguments, &mut self.owed, &mut replies)
                 }
                 (_, None) => greeting::housekeeping(name, command, arguments, &mut replies),
             }
@@ -140,6 +152,16 @@ impl Session for Redis {
         out: &mut Vec<u8>,
     ) -> Step {
         self.answer(server, snapshot, input, out, LARGE_BYTES)
+    }
+
+    async fn settle(&mut self, server: &Arc<Server>, out: &mut Vec<u8>) -> io::Result<()> {
+        if self.owed.is_nothing() {
+            return Ok(());
+        }
+        Box::pin(
+            std::mem::take(&mut self.owed).pay(server, Replies { out, is_resp3: self.is_resp3 }),
+        )
+        .await
     }
 
     fn is_large(&self) -> bool {

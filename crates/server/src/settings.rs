@@ -3,9 +3,13 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use numdip_routing::Plan;
+use numdip_store::{Lookup, Store};
 use numdip_wire::dns::{self, Zone};
-use numdip_wire::sip::{NotPorted, NumberFormat, Redirector};
+use numdip_wire::sip::{NotPorted, Redirector};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use std::sync::Arc;
 
 use crate::Error;
 use crate::access::{Access, AccessSettings};
@@ -64,6 +68,12 @@ pub struct Source {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
+    // The sections about calls are named only so that any other is an error.
+    routing: IgnoredAny,
+    calls: IgnoredAny,
+    carriers: IgnoredAny,
+    accounts: IgnoredAny,
+    rules: IgnoredAny,
     listen: Listen,
     access: AccessSettings,
     portability: Dipped,
@@ -83,11 +93,19 @@ pub(crate) struct Dipped {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Sip {
-    mode: Option<String>,
+    mode: Mode,
     events: bool,
     not_ported: NotPorted,
-    number_format: NumberFormat,
+    number_format: numdip_number::Format,
     host: Option<String>,
+}
+
+#[derive(Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    #[default]
+    Dip,
+    Route,
 }
 
 /// Settings that have been checked.
@@ -98,25 +116,55 @@ pub(crate) struct Settings {
     pub(crate) pdb: Dipped,
     pub(crate) redirector: Redirector,
     pub(crate) zone: Zone,
+    pub(crate) calls: Arc<numdip_routing::Settings>,
+    /// An INVITE is routed, and not only dipped.
+    pub(crate) routes_invites: bool,
 }
 
 impl Source {
-    /// Checks the settings, and the files that they name.
-    pub fn check(&self) -> Result<(), Error> {
-        self.read().map(drop)
+    /// Checks the settings, and the files and tables that they need.
+    pub fn check(&self, store: &Store) -> Result<(), Error> {
+        self.read(store).map(drop)
     }
 
-    pub(crate) fn read(&self) -> Result<Settings, Error> {
-        let Some(path) = &self.file else {
-            return self.settle(File::default(), Path::new("")).map_err(Error::Settings);
-        };
-        let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
-        let file = text.and_then(|text| toml::from_str(&text).map_err(|error| error.to_string()));
-        let settings = file.and_then(|file| self.settle(file, path.parent().unwrap_or(path)));
-        settings.map_err(|why| Error::Settings(format!("{}: {}", path.display(), why.trim_end())))
+    /// The settings about calls, joined to a store's tables.
+    pub fn plan(&self, store: &Store) -> Result<Plan, Error> {
+        Ok(plan_of(store, self.parse()?.1))
     }
 
-    fn settle(&self, mut file: File, folder: &Path) -> Result<Settings, String> {
+    pub(crate) fn read(&self, store: &Store) -> Result<Settings, Error> {
+        let (file, calls) = self.parse()?;
+        if let Some(why) = plan_of(store, Arc::clone(&calls)).broken_rule() {
+            return Err(self.refuse(why));
+        }
+        let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        self.settle(file, calls, folder).map_err(|why| self.refuse(why))
+    }
+
+    fn parse(&self) -> Result<(File, Arc<numdip_routing::Settings>), Error> {
+        let text = self
+            .file
+            .as_ref()
+            .map(std::fs::read_to_string)
+            .transpose()
+            .map_err(|error| self.refuse(error))?
+            .unwrap_or_default();
+        let file = toml::from_str(&text).map_err(|error| self.refuse(error))?;
+        Ok((file, numdip_routing::Settings::read(&text).map_err(|why| self.refuse(why))?.into()))
+    }
+
+    fn refuse(&self, why: impl ToString) -> Error {
+        let place =
+            self.file.as_ref().map(|path| format!("{}: ", path.display())).unwrap_or_default();
+        Error::Settings(place + why.to_string().trim_end())
+    }
+
+    fn settle(
+        &self,
+        mut file: File,
+        calls: Arc<numdip_routing::Settings>,
+        folder: &Path,
+    ) -> Result<Settings, String> {
         let addresses = self
             .listen
             .addresses()
@@ -135,11 +183,20 @@ impl Source {
         let access = Access::new(file.access, folder)?;
         access.check_covers(&listeners)?;
         let Sip { mode, events, not_ported, number_format, host } = file.sip;
-        if mode.is_some_and(|mode| mode != "dip") || events {
-            return Err(
-                "[sip] this release only dips numbers, so mode must be \"dip\" and events false"
-                    .into(),
-            );
+        let routes_invites = mode == Mode::Route;
+        let has_no_address = |carrier: &numdip_routing::Carrier| {
+            routes_invites && carrier.hosts.is_empty()
+                || !carrier.hosts.iter().all(|host| numdip_wire::is_host(host.as_bytes()))
+        };
+        if routes_invites && !events && calls.needs_events() {
+            return Err("[sip] a redirect server never sees a hang-up, so limits on channels, spend or balances would leak; \
+                        have the switch report events, and then set events = true".into());
+        } else if let Some((name, _)) =
+            calls.carriers().iter().find(|(_, carrier)| has_no_address(carrier))
+        {
+            return Err(format!(
+                "[carriers.{name}] host must be a name or an address, perhaps with a port"
+            ));
         } else if host.as_ref().is_some_and(|host| !numdip_wire::is_host(host.as_bytes())) {
             return Err("[sip] host must be a name or an address, perhaps with a port".into());
         }
@@ -152,12 +209,22 @@ impl Source {
         Ok(Settings {
             listeners,
             access,
+            calls,
+            routes_invites,
             portability: file.portability,
             pdb: file.pdb,
             redirector: Redirector { not_ported, number_format, home_code: None, host },
             zone: Zone::new(&file.r#enum).map_err(|why| format!("[enum] {why}"))?,
         })
     }
+}
+
+fn plan_of(store: &Store, settings: Arc<numdip_routing::Settings>) -> Plan {
+    Plan::new(settings, &|names| {
+        let tables = names.split(',').map(|name| store.find_table(name.trim()).transpose());
+        let tables = tables.collect::<Option<numdip_store::Result<_>>>()?;
+        Some(tables.and_then(Lookup::new).map_err(|error| error.to_string()))
+    })
 }
 
 impl Settings {

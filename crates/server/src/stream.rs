@@ -5,6 +5,7 @@
 
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -37,6 +38,15 @@ pub(crate) trait Session {
         out: &mut Vec<u8>,
     ) -> Step;
 
+    /// Does what must be done before the replies so far are sent, and may add another.
+    fn settle(
+        &mut self,
+        _server: &Arc<Server>,
+        _out: &mut Vec<u8>,
+    ) -> impl Future<Output = io::Result<()>> + Send {
+        async { Ok(()) }
+    }
+
     /// Whether it holds requests, to answer later, that are large.
     fn is_large(&self) -> bool {
         false
@@ -44,7 +54,7 @@ pub(crate) trait Session {
 }
 
 pub(crate) async fn serve(
-    server: &Server,
+    server: &Arc<Server>,
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     mut session: impl Session,
 ) -> io::Result<()> {
@@ -60,6 +70,7 @@ pub(crate) async fn serve(
             };
             (step, session.idle_limit(&snapshot))
         };
+        session.settle(server, &mut out).await?;
         if input.len() - start > 2 * LARGE_BYTES
             || out.len() > 2 * LARGE_BYTES
             || session.is_large()

@@ -6,10 +6,17 @@ use std::time::Duration;
 use numdip_wire::{Dip, Value, pdb, sip};
 
 use crate::catalog::Snapshot;
-use crate::dip::Scratch;
+
 use crate::metrics::Outcome;
 use crate::stream::{Session, Step};
 use crate::{LARGE_BYTES, Protocol, Server};
+
+/// What one thread reuses while a snapshot lasts.
+#[derive(Default)]
+pub(crate) struct Scratch<'a> {
+    dipping: numdip_rating::Scratch<'a>,
+    routing: numdip_routing::Scratch<'a>,
+}
 
 /// Who sent a message, and how.
 #[derive(Clone, Copy)]
@@ -29,8 +36,9 @@ pub(crate) fn answer<'a>(
     out: &mut Vec<u8>,
 ) -> Option<u16> {
     let Origin { protocol, peer, over_udp } = origin;
+    let Scratch { dipping, routing } = scratch;
     let dip = |query: &[u8]| {
-        let scratch = scratch;
+        let scratch = dipping;
         let dip = match protocol {
             Protocol::Pdb => snapshot.pdb.as_ref().map(|dipper| dipper.text(query, scratch)),
             _ => snapshot.portability.as_ref().map(|dipper| dipper.routing(query, scratch)),
@@ -54,7 +62,17 @@ pub(crate) fn answer<'a>(
         server.metrics.count(protocol, Outcome::Refused, 1);
     }
     match protocol {
-        Protocol::Sip => snapshot.redirector.answer(message, peer, dip, out),
+        Protocol::Sip => {
+            let invited = dip.map(|dip| {
+                |invite: sip::Invite, out: &mut Vec<u8>| match snapshot.settings.routes_invites {
+                    true => {
+                        crate::invites::route(server, snapshot, peer.ip(), invite, routing, out)
+                    }
+                    false => snapshot.redirector.push_dip(out, invite.uri, dip(invite.uri)),
+                }
+            });
+            sip::answer(message, peer, invited, out)
+        }
         Protocol::Enum => {
             snapshot.settings.zone.answer(message, over_udp, dip, out).then_some(peer.port())
         }

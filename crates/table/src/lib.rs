@@ -36,7 +36,7 @@ pub use file::File;
 pub use group::{Entry, Group, Row};
 pub use key::{Key, KeyBuf, KeyList, Match};
 pub use numdip_field::Cell;
-pub use packed::Packed;
+pub use packed::{Packed, partition_point};
 pub use texts::{Texts, TextsBuf};
 pub use vector::prefetch;
 

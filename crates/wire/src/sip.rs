@@ -3,63 +3,21 @@
 //! It keeps no state. A reply follows from its request and the tables alone, so a retransmitted
 //! INVITE gets the same one, and an ACK needs none.
 
+mod contact;
 mod request;
 
 use std::io::Write;
 use std::net::SocketAddr;
 
-use numdip_number::Number;
-use serde::Deserialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+pub use self::contact::{NotPorted, Redirector, Target, push_reason};
 use self::request::{Request, end_of_headers, integer, is_named};
-use crate::{Dip, Value, is_host, push_escaped, push_integer};
+use crate::push_integer;
 
 /// The longest message, which is also the most that UDP carries.
 pub const MAX_MESSAGE_BYTES: usize = 65_535;
-const MAX_ROUTING_BYTES: usize = 255;
 const DEFAULT_PORT: u16 = 5060;
-
-/// How the Contact of a number that is not ported looks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum NotPorted {
-    /// The number and `;npdi`.
-    #[default]
-    Npdi,
-    /// That, and the number again as its `rn`.
-    Rn,
-    /// The number alone.
-    Bare,
-}
-
-/// How numbers are written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum NumberFormat {
-    /// `+12025550143`.
-    #[default]
-    E164,
-    /// `12025550143`.
-    #[serde(alias = "11")]
-    Digits,
-    /// `2025550143`. A number of another country keeps its `+`.
-    #[serde(alias = "10")]
-    National,
-}
-
-/// How INVITEs are answered.
-#[derive(Clone, Debug, Default)]
-pub struct Redirector {
-    /// How a number that is not ported looks.
-    pub not_ported: NotPorted,
-    /// How numbers are written.
-    pub number_format: NumberFormat,
-    /// The country code that national numbers lack.
-    pub home_code: Option<u16>,
-    /// The Contact's host; by default the one that the INVITE was addressed to.
-    pub host: Option<String>,
-}
 
 /// A stream does not hold SIP, or holds a message that is too long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,109 +41,95 @@ pub fn frame(bytes: &[u8]) -> Result<Option<usize>, Unframed> {
     Ok((length <= bytes.len()).then_some(length))
 }
 
-impl Redirector {
-    /// Appends the reply to a message from `peer`, if it needs one, and gives the port that it goes
-    /// to over UDP. With no `dip`, the peer is refused.
-    pub fn answer<'a>(
-        &self,
-        message: &[u8],
-        peer: SocketAddr,
-        dip: Option<impl FnOnce(&[u8]) -> Dip<'a>>,
-        out: &mut Vec<u8>,
-    ) -> Option<u16> {
-        let request =
-            Request::of(message).filter(|it| it.method != b"ACK" && !it.vias.is_empty())?;
-        let Request { from, to, call_id, sequence, .. } = request;
-        let (status, found) = match (request.method, dip) {
-            _ if [from, to, call_id, sequence].contains(&None) => ("400 Bad Request", None),
-            (_, None) => ("403 Forbidden", None),
-            (b"INVITE", Some(dip)) => match dip(request.uri) {
-                Dip::Found(_, Value::Text(text)) if text.len() > MAX_ROUTING_BYTES => {
-                    ("503 Service Unavailable", None)
-                }
-                Dip::Found(number, value) => ("302 Moved Temporarily", Some((number, Some(value)))),
-                Dip::Missed(number) => ("302 Moved Temporarily", Some((number, None))),
-                Dip::NoNumber => ("404 Not Found", None),
-                Dip::Failed => ("503 Service Unavailable", None),
-            },
-            (b"OPTIONS" | b"CANCEL", _) => ("200 OK", None),
-            _ => ("405 Method Not Allowed", None),
-        };
-        push_all(out, [b"SIP/2.0 ", status.as_bytes(), b"\r\nVia: "]);
-        let port = push_top_via(out, request.vias[0], peer);
-        request.vias[1..].iter().for_each(|via| push_all(out, [b"\r\nVia: ", via]));
-        for (name, value) in [
-            ("\r\nFrom: ", from),
-            ("\r\nCall-ID: ", call_id),
-            ("\r\nCSeq: ", sequence),
-            ("\r\nTo: ", to),
-        ] {
-            value.inspect(|value| push_all(out, [name.as_bytes(), value]));
-        }
-        let parameters = |to: &'_ [u8]| {
-            to.rsplit(|&byte| byte == b'>')
-                .next()
-                .unwrap_or_default()
-                .split(|&byte| byte == b';')
-                .skip(1)
-                .any(|it| is_named(it, b"tag"))
-        };
-        if to.is_some_and(|to| !parameters(to)) {
-            out.extend_from_slice(b";tag=");
-            push_integer(
-                out,
-                xxh3_64_with_seed(from.unwrap_or_default(), xxh3_64(call_id.unwrap_or_default())),
-            );
-        }
-        match found {
-            Some((number, value)) => self.push_contact(out, request.uri, number, value),
-            None if request.method != b"INVITE" => {
-                out.extend_from_slice(b"\r\nAllow: INVITE, ACK, CANCEL, OPTIONS")
-            }
-            None => {}
-        }
-        out.extend_from_slice(b"\r\nContent-Length: 0\r\n\r\n");
-        Some(port)
-    }
+/// What an INVITE says of its call.
+#[derive(Clone, Copy, Debug)]
+pub struct Invite<'a> {
+    /// The request's URI, which has the number called.
+    pub uri: &'a [u8],
+    /// The asserted identity, or else the From header.
+    pub caller: &'a [u8],
+    /// The call's id.
+    pub call_id: &'a [u8],
+}
 
-    fn push_contact(&self, out: &mut Vec<u8>, uri: &[u8], number: Number, value: Option<Value>) {
-        let addressed = uri
-            .iter()
-            .rposition(|&byte| byte == b'@')
-            .and_then(|at| uri[at + 1..].split(|byte| b";?".contains(byte)).next());
-        let host =
-            self.host.as_deref().map(str::as_bytes).or(addressed.filter(|host| is_host(host)));
-        out.extend_from_slice(if host.is_some() {
-            b"\r\nContact: <sip:"
-        } else {
-            b"\r\nContact: <tel:"
-        });
-        self.push_number(out, number);
-        let value = value.or((self.not_ported == NotPorted::Rn).then_some(Value::Number(number)));
-        if value.is_some() || self.not_ported == NotPorted::Npdi {
-            out.extend_from_slice(if value.is_some() { b";npdi;rn=" } else { b";npdi" });
-        }
-        match value {
-            Some(Value::Number(routing)) => self.push_number(out, routing),
-            Some(Value::Text(text)) => push_escaped(out, text),
-            None => {}
-        }
-        host.inspect(|host| push_all(out, [b"@", host, b";user=phone"]));
-        out.push(b'>');
-    }
+/// The answer to an INVITE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Try the Contacts.
+    Redirect,
+    /// We do not know the sender.
+    Forbidden,
+    /// There is no number, or no route. The switch may try its next.
+    NotFound,
+    /// The fault is ours. The switch may try its next route.
+    Unavailable,
+    /// The call must not be tried anywhere.
+    Decline,
+}
 
-    fn push_number(&self, out: &mut Vec<u8>, number: Number) {
-        let start = out.len();
-        number.write_to(out);
-        let dropped = match (self.number_format, self.home_code) {
-            (NumberFormat::Digits, _) => 1,
-            (NumberFormat::National, Some(home)) if number.country_code() == Some(home) => {
-                2 + home.ilog10() as usize
-            }
-            _ => 0,
-        };
-        out.drain(start..start + dropped);
+/// Appends the reply to a message from `peer`, if it needs one, and gives the port that it goes to
+/// over UDP. `invited` appends any headers of its own, each after a line break. With none, the peer
+/// is refused.
+pub fn answer(
+    message: &[u8],
+    peer: SocketAddr,
+    invited: Option<impl FnOnce(Invite, &mut Vec<u8>) -> Status>,
+    out: &mut Vec<u8>,
+) -> Option<u16> {
+    const LINES: [&str; 5] = [
+        "302 Moved Temporarily",
+        "403 Forbidden",
+        "404 Not Found",
+        "503 Service Unavailable",
+        "603 Decline",
+    ];
+    let request = Request::of(message).filter(|it| it.method != b"ACK" && !it.vias.is_empty())?;
+    let (Request { uri, from, to, call_id, sequence, asserted, .. }, start) = (&request, out.len());
+    let (from, to, call_id, sequence) = (*from, *to, *call_id, *sequence);
+    let status = match (request.method, invited) {
+        _ if [from, to, call_id, sequence].contains(&None) => "400 Bad Request",
+        (_, None) => LINES[Status::Forbidden as usize],
+        (b"INVITE", Some(invited)) => {
+            let (caller, call_id) =
+                (asserted.or(from).unwrap_or_default(), call_id.unwrap_or_default());
+            LINES[invited(Invite { uri, caller, call_id }, out) as usize]
+        }
+        (b"OPTIONS" | b"CANCEL", _) => "200 OK",
+        _ => "405 Method Not Allowed",
+    };
+    if request.method != b"INVITE" {
+        out.extend_from_slice(b"\r\nAllow: INVITE, ACK, CANCEL, OPTIONS");
     }
+    let own = out.len() - start;
+    push_all(out, [b"SIP/2.0 ", status.as_bytes(), b"\r\nVia: "]);
+    let port = push_top_via(out, request.vias[0], peer);
+    request.vias[1..].iter().for_each(|via| push_all(out, [b"\r\nVia: ", via]));
+    for (name, value) in [
+        ("\r\nFrom: ", from),
+        ("\r\nCall-ID: ", call_id),
+        ("\r\nCSeq: ", sequence),
+        ("\r\nTo: ", to),
+    ] {
+        value.inspect(|value| push_all(out, [name.as_bytes(), value]));
+    }
+    let parameters = |to: &'_ [u8]| {
+        to.rsplit(|&byte| byte == b'>')
+            .next()
+            .unwrap_or_default()
+            .split(|&byte| byte == b';')
+            .skip(1)
+            .any(|it| is_named(it, b"tag"))
+    };
+    if to.is_some_and(|to| !parameters(to)) {
+        out.extend_from_slice(b";tag=");
+        push_integer(
+            out,
+            xxh3_64_with_seed(from.unwrap_or_default(), xxh3_64(call_id.unwrap_or_default())),
+        );
+    }
+    out[start..].rotate_left(own);
+    out.extend_from_slice(b"\r\nContent-Length: 0\r\n\r\n");
+    Some(port)
 }
 
 #[inline(always)]
@@ -229,6 +173,8 @@ fn push_top_via(out: &mut Vec<u8>, via: &[u8], peer: SocketAddr) -> u16 {
 
 #[cfg(test)]
 mod tests {
+    use numdip_number::Format;
+
     use super::*;
 
     const INVITE: &str = "INVITE sip:2025550143@dip.example:5070;transport=udp SIP/2.0\r\n\
@@ -239,10 +185,12 @@ mod tests {
 
     fn reply(redirector: &Redirector, message: &str) -> Option<(u16, String)> {
         let mut out = Vec::new();
-        let port = redirector.answer(
+        let port = answer(
             message.as_bytes(),
             "192.0.2.1:40000".parse().unwrap(),
-            Some(crate::example_dip),
+            Some(|invite: Invite, out: &mut Vec<u8>| {
+                redirector.push_dip(out, invite.uri, crate::example_dip(invite.uri))
+            }),
             &mut out,
         )?;
         Some((port, String::from_utf8(out).unwrap()))
@@ -265,12 +213,12 @@ mod tests {
     #[test]
     fn contacts_follow_the_settings_and_values_stay_text() {
         for (not_ported, number_format, ending, user) in [
-            (NotPorted::Npdi, NumberFormat::E164, "44", "+12025550144;npdi"),
-            (NotPorted::Rn, NumberFormat::National, "44", "2025550144;npdi;rn=2025550144"),
-            (NotPorted::Bare, NumberFormat::Digits, "44", "12025550144"),
+            (NotPorted::Npdi, Format::E164, "44", "+12025550144;npdi"),
+            (NotPorted::Rn, Format::National, "44", "2025550144;npdi;rn=2025550144"),
+            (NotPorted::Bare, Format::Digits, "44", "12025550144"),
             (
                 NotPorted::Bare,
-                NumberFormat::E164,
+                Format::E164,
                 "66",
                 "+12025550166;npdi;rn=D2%3B%3E%21%5C%0D%0AVia%3A%20x",
             ),

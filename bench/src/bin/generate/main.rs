@@ -3,6 +3,7 @@
 //! Every row is a function of its index alone, so any size takes all cores and constant memory,
 //! and the same arguments always give the same bytes.
 
+mod calls;
 mod cdr;
 mod feed;
 mod output;
@@ -35,7 +36,7 @@ struct Args {
     /// ported, nation: instead of the table, this many of its numbers with new LRNs
     #[arg(long, value_name = "ROWS")]
     delta: Option<u64>,
-    /// scrape, --delta: how many times the data has changed; for scrape, by 1% each time
+    /// scrape, --delta: how many times the data has changed, for scrape by 1%; deck, calls: which one
     #[arg(long, default_value_t = 0)]
     round: u64,
     /// scrape: another fetch of the same round, with a new order and new tokens
@@ -44,6 +45,9 @@ struct Args {
     /// scrape: whose records these are
     #[arg(long, default_value = "north")]
     source: String,
+    /// calls: how many accounts there are
+    #[arg(long, default_value_t = 50)]
+    accounts: usize,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -76,6 +80,16 @@ enum Workload {
     Subscribers,
     /// 1 M JSON records of fuel stations
     Scrape,
+    /// 3 M calls in a day
+    Calls,
+    /// As calls, in EVENT commands
+    CallEvents,
+    /// As calls, in ZADD commands
+    CallSets,
+    /// 100,000 ROUTE commands
+    CallRoutes,
+    /// A rate deck of 200,000 prefixes, at any scale
+    Deck,
 }
 
 fn main() -> ExitCode {
@@ -99,7 +113,17 @@ fn generate(args: &Args) -> io::Result<()> {
     };
     let american = || Ported::american(seed, scale);
     let calls = |ported, shape| cdr::Calls::new(seed, scaled(8_500_000), ported, shape);
+    let round = |purpose| random::Stream::new(seed, purpose).branch(args.round);
+    let day = |shape, rows| {
+        calls::Calls { stream: round("calls"), ported: american(), accounts: args.accounts, shape }
+            .write(&mut file()?, rows)
+    };
     match args.workload {
+        Workload::Calls => day(calls::Shape::Records, scaled(3_000_000)),
+        Workload::CallEvents => day(calls::Shape::Events, scaled(3_000_000)),
+        Workload::CallSets => day(calls::Shape::SortedSets, scaled(3_000_000)),
+        Workload::CallRoutes => day(calls::Shape::Routes, scaled(100_000)),
+        Workload::Deck => calls::write_deck(&mut file()?, round("deck"), 200_000),
         Workload::Ported => table(american()),
         Workload::PortedWorld => table(Ported::world(seed, scale)),
         Workload::Nation => table(Ported::nation(seed, scale)),

@@ -134,7 +134,7 @@ impl<O: Outputs> Enriching<'_, O> {
             .into());
         }
         let is_unnamed = shape.header().is_empty() && editor.width().is_some();
-        if is_unnamed && found.contains(&None) && source.metadata().is_some() {
+        if is_unnamed && found[..spec.add.len()].contains(&None) && source.metadata().is_some() {
             survey::widest_row(self.enricher, input)?
                 .into_iter()
                 .for_each(|fields| editor.widen(fields));
@@ -142,8 +142,12 @@ impl<O: Outputs> Enriching<'_, O> {
         let (mut new, mut added) = (Vec::new(), Vec::new());
         for ((field, found), known) in spec.add.iter().zip(found).zip(self.added) {
             if found.is_some() && known.is_none() {
-                let problem =
-                    format!("it has a column {:?} already; replace that with --set", field.name);
+                let advice = if self.enricher.rating.is_some() {
+                    "choose other names with --as"
+                } else {
+                    "replace that with --set"
+                };
+                let problem = format!("it has a column {:?} already; {advice}", field.name);
                 return Err(here(Problem::Invalid(problem)).into());
             }
             new.extend(found.is_none().then_some(&*field.name));

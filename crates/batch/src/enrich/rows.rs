@@ -13,6 +13,7 @@ use numdip_records::write::Encoder;
 use numdip_records::{Batch, Edit, Editor, Framing, Problem, Row, Splice};
 use numdip_store::{At, Cell, Cells, Hits};
 
+use super::rating::{Rater, Rows};
 use super::summary::note;
 use super::{Enricher, OnMiss, Result, Summary};
 
@@ -26,6 +27,7 @@ pub(super) struct Scratch<'a> {
     times: Vec<i64>,
     hits: Hits<'a>,
     values: Vec<Cells>,
+    rater: Rater<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,15 +51,26 @@ pub(super) struct Work<'a, 'b> {
 impl<'a, 'b> Work<'a, 'b> {
     /// Appends the enriched chunk to `out`.
     pub(super) fn run(mut self, scratch: &mut Scratch<'a>, out: &mut Vec<u8>) -> Result<()> {
-        let (Enricher { lookup, columns, spec, .. }, batch) = (self.enricher, self.batch);
+        let (Enricher { lookup, columns, spec, rating, .. }, batch) = (self.enricher, self.batch);
         let mut splice = Splice::new(batch.bytes(), out);
-        scratch.values.resize_with(columns.len(), Cells::default);
+        scratch.values.resize_with(spec.set.len() + spec.add.len(), Cells::default);
         for first in (0..batch.len()).step_by(ROWS_AT_ONCE) {
             let indices = first..batch.len().min(first + ROWS_AT_ONCE);
             let rows = indices.clone().map(|index| batch.row(index));
             self.read(indices, scratch)?;
             let at = if spec.at.is_some() { At::Each(&scratch.times) } else { At::Now };
-            if lookup.has_text_keys() {
+            if let Some(rating) = rating {
+                let rows = Rows { batch, first, at };
+                scratch.rater.dip(rating, rows, &mut scratch.numbers)?;
+                lookup.find_numbers(&scratch.numbers, at, &mut scratch.hits)?;
+                scratch.rater.rate(
+                    rating,
+                    rows,
+                    &scratch.hits,
+                    &mut scratch.values,
+                    self.summary,
+                )?;
+            } else if lookup.has_text_keys() {
                 let id = |(row, kind): (Row<'b>, &Kind)| {
                     if *kind == Kind::Query { self.text(row, 0) } else { &[] }
                 };

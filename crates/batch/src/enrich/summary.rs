@@ -35,6 +35,9 @@ pub struct Summary {
     pub first_malformed: Vec<String>,
     /// The first few rows with no number, likewise.
     pub first_not_numbers: Vec<String>,
+    /// The totals, if the records were rated.
+    #[serde(skip)]
+    pub rated: super::Rated,
 }
 
 /// Adds to a list of examples, if it is still short.
@@ -56,6 +59,7 @@ impl AddAssign for Summary {
         self.changed += more.changed;
         self.comments += more.comments;
         self.skipped += more.skipped;
+        self.rated.add(more.rated.unrated, more.rated.billed_seconds, more.rated.cost);
         self.failures.extend(more.failures);
         more.first_malformed.into_iter().for_each(|it| note(&mut self.first_malformed, || it));
         more.first_not_numbers.into_iter().for_each(|it| note(&mut self.first_not_numbers, || it));

@@ -1,19 +1,15 @@
 //! `numdip enrich`.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::ensure;
-use numdip_batch::enrich::{AuditFile, Enricher, Field, OnMiss, Run, Spec, Summary, Target, Tree};
+use numdip_batch::enrich::{Enricher, Field, OnMiss, Spec, Summary};
 use numdip_load::Delivery;
-use numdip_records::time::duration_ms;
 use numdip_store::Lookup;
 
 use super::{FAILED, Outcome};
-use crate::options::{FeedOptions, ForFeed, Global, InputOptions, one_of};
-use crate::output::Destination;
+use crate::options::{DestinationOptions, FeedOptions, ForFeed, Global, InputOptions, one_of};
 use crate::progress::Bar;
 use crate::report;
 
@@ -21,7 +17,6 @@ use crate::report;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("table").required(true))]
 #[command(group = clap::ArgGroup::new("fields").required(true).multiple(true))]
-#[command(group = clap::ArgGroup::new("destination"))]
 pub struct Args {
     /// Files, folders, or - for standard input
     #[arg(value_name = "PATH", required = true)]
@@ -49,27 +44,8 @@ pub struct Args {
     /// Look each number up as of the time in this column
     #[arg(long, value_name = "COL")]
     at: Option<String>,
-    /// Mirror the tree below PATH in this folder; a rerun skips what is finished
-    #[arg(long, value_name = "DIR", group = "destination")]
-    out: Option<PathBuf>,
-    /// Replace each file, atomically
-    #[arg(long, group = "destination")]
-    in_place: bool,
-    /// Write the one input to this file [default: standard output]
-    #[arg(long, short, value_name = "FILE", group = "destination")]
-    output: Option<PathBuf>,
-    /// In place, leave alone a file that was modified more recently than this
-    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_settle)]
-    settle: Duration,
-    /// Replace files that numdip did not write, or that were edited since
-    #[arg(long)]
-    force: bool,
-    /// Count, and write nothing but the audit
-    #[arg(long)]
-    dry_run: bool,
-    /// List each edit in this file, as CSV
-    #[arg(long, value_name = "FILE")]
-    audit: Option<PathBuf>,
+    #[command(flatten)]
+    destination: DestinationOptions,
     #[command(flatten)]
     feed_options: ForFeed<FeedOptions>,
     #[command(flatten)]
@@ -94,39 +70,8 @@ impl Args {
             add: self.add,
             on_miss: self.on_miss,
         };
-        let (enricher, bar) = (&Enricher::new(spec, lookup)?, Bar::over(global, &inputs));
-        let others = &Vec::from_iter(self.feed.iter().chain(&self.output).cloned());
-        let run = Run {
-            enricher,
-            inputs: &inputs,
-            audit: self.audit.as_deref().map(|path| AuditFile { path, force: self.force, others }),
-            progress: &|bytes| bar.advance(bytes),
-        };
-        let target = self
-            .out
-            .map(Target::Folder)
-            .or(self.in_place.then_some(Target::InPlace { settle: self.settle }));
-        let summary = match (target, self.output) {
-            (Some(target), _) => run.to_tree(&Tree {
-                disk: numdip_durable::real(),
-                target,
-                force: self.force,
-                dry_run: self.dry_run,
-            })?,
-            (None, _) if self.dry_run => run.count()?,
-            (None, Some(path)) => {
-                ensure!(
-                    self.force || !path.is_file(),
-                    "{} exists; --force replaces it",
-                    path.display()
-                );
-                let mut file = Destination::for_copy_of(&inputs[0].path, &path)?;
-                let summary = run.to_stream(&mut file)?;
-                file.commit().map(|()| summary)?
-            }
-            (None, None) => run.to_stream(io::stdout())?,
-        };
-        drop(bar);
+        let summary =
+            self.destination.write(global, &Enricher::new(spec, lookup)?, &inputs, &self.feed)?;
         explain(global, &summary, has_region);
         report::summary(global, &summary)?;
         Ok(if summary.failures.is_empty() { ExitCode::SUCCESS } else { FAILED.into() })
@@ -183,7 +128,7 @@ impl Args {
     }
 }
 
-fn explain(global: &Global, summary: &Summary, has_region: bool) {
+pub(super) fn explain(global: &Global, summary: &Summary, has_region: bool) {
     summary
         .first_malformed
         .iter()
@@ -211,8 +156,4 @@ fn parse_field(text: &str) -> Result<Field, &'static str> {
         }
         (name, from) => Ok(Field { name: name.into(), from: from.into() }),
     }
-}
-
-fn parse_settle(text: &str) -> Result<Duration, numdip_records::time::NoDuration> {
-    Ok(Duration::from_millis(if text == "0" { 0 } else { duration_ms(text)? as u64 }))
 }

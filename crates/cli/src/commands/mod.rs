@@ -1,5 +1,6 @@
 //! The commands, a file for each.
 
+mod calls;
 mod changes;
 mod drop;
 mod enrich;
@@ -10,10 +11,13 @@ mod info;
 mod inspect;
 mod load;
 mod purge;
+mod rate;
 mod rejects;
 mod rollback;
+mod route;
 mod scan;
 mod serve;
+mod stats;
 mod sync;
 mod tables;
 mod verify;
@@ -57,7 +61,11 @@ commands! {
     Get: get,
     Enrich: enrich,
     Scan: scan,
-    Serve: serve,
+    Rate: rate,
+ Serve: serve,
+ Route: route,
+ Stats: stats,
+ Calls: calls,
     Tables: tables,
     Info: info,
     Export: export,

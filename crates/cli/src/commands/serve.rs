@@ -10,7 +10,7 @@ use super::Outcome;
 use crate::options::Global;
 use crate::report;
 
-/// Answer look-ups over HTTP, the Redis protocol, SIP, ENUM and pdb
+/// Answer look-ups, route calls and keep statistics, over HTTP, the Redis protocol, SIP, ENUM and pdb
 ///
 /// With no address given, here or in the settings, it serves HTTP on 127.0.0.1:8164. SIGHUP reads
 /// the settings again, and SIGTERM lets requests finish.
@@ -50,7 +50,7 @@ impl Args {
         };
         let source = Source { file: self.config, listen };
         if self.check {
-            source.check()?;
+            source.check(&global.store())?;
             report::notice(global, "the settings are sound");
         } else {
             let threads = global.threads.map_or_else(std::thread::available_parallelism, Ok)?;

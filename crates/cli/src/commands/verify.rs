@@ -9,7 +9,7 @@ use super::{FAILED, Outcome};
 use crate::options::Global;
 use crate::report;
 
-/// Check every byte of a table, its history and its rejects against their checksums
+/// Check every byte of a table, its history and its rejects, or of all tables and calls
 #[derive(clap::Args)]
 pub struct Args {
     /// The table [default: all]
@@ -20,6 +20,10 @@ impl Args {
     pub fn run(self, global: &Global) -> Outcome {
         let store = global.store();
         anyhow::ensure!(store.path().is_dir(), "there is no store at {}", store.path().display());
+        let calls = self
+            .table
+            .is_none()
+            .then(|| numdip_events::Journal::read_calls(store.path())?.verify());
         let names = self.table.map_or_else(|| store.table_names(), |name| Ok(vec![name]))?;
         let verify = |name: &String| {
             let table = store.table(name)?;
@@ -28,7 +32,8 @@ impl Args {
             store.rejects(name, |_, _| Ok::<_, Error>(()))
         };
         let damaged =
-            names.iter().filter_map(|name| verify(name).err()).map(report::warning).count();
+            names.iter().filter_map(|name| verify(name).err()).map(report::warning).count()
+                + calls.and_then(Result::err).map(report::warning).iter().count();
         report::summary(global, &json!({ "tables": names.len(), "damaged": damaged }))?;
         Ok(if damaged == 0 { ExitCode::SUCCESS } else { FAILED.into() })
     }

@@ -1,5 +1,7 @@
 //! Groups of flags that several commands share. Each flag is defined once.
 
+mod calls;
+mod destination;
 mod feed;
 mod filter;
 mod global;
@@ -8,6 +10,8 @@ mod prefixed;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+pub use calls::{ConfigOptions, PeriodOptions, RecordOptions};
+pub use destination::DestinationOptions;
 pub use feed::FeedOptions;
 pub use filter::FilterOptions;
 pub use global::Global;

@@ -1,5 +1,6 @@
 //! Tests of the real binary, a file for each topic.
 
+mod calls;
 mod comments;
 mod docs;
 mod enrich;
@@ -11,6 +12,7 @@ mod inspect;
 mod keys;
 mod layouts;
 mod load;
+mod rating;
 mod reload;
 mod resume;
 mod scan;

@@ -53,7 +53,7 @@ impl hyper::body::Body for Body {
 }
 
 /// The next bytes of a request.
-async fn next(body: &mut Incoming) -> io::Result<Option<Bytes>> {
+pub(super) async fn next(body: &mut Incoming) -> io::Result<Option<Bytes>> {
     let frame = timeout(PATIENCE, body.frame()).await?.transpose().map_err(io::Error::other)?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }

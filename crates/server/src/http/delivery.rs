@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use hyper::Method;
-use numdip_filter::{Context, Filter};
 use numdip_load::{Delivery, Feed, Mode, Settings, Summary};
-use numdip_records::time::{TimeReader, duration_ms, now_ms};
+use numdip_records::time::{TimeReader, duration_ms};
 use numdip_records::{Dialect, Input, built_in_layouts};
 
 use super::query::Query;
@@ -60,17 +59,9 @@ fn load(
 ) -> Result<Summary, Failure> {
     let (Settings { feed, numbers, .. }, snapshot) =
         (delivery.resolve(&server.store, table)?.1, server.snapshot.load_full());
-    let sets = &|names: &str| {
-        Ok(numdip_batch::sets::of(
-            snapshot.lookup(names).map_err(|why| why.to_string())?.into_owned(),
-            &numbers,
-        ))
-    };
     let times = TimeReader::new(&feed.input.zone, feed.input.date_order);
-    let context =
-        Context { numbers: numbers.clone(), times, now_ms: now_ms(), ignore_case: false, sets };
-    let filter = Filter::new(&numdip_filter::Query { terms, always: Vec::new() }, &context)
-        .map_err(Failure::bad)?;
+    let query = numdip_filter::Query { terms, always: Vec::new() };
+    let filter = snapshot.filter(&query, &numbers, times, false).map_err(Failure::bad)?;
     let delete_when = Some(&filter).filter(|filter| !filter.terms().is_empty());
     let summary = Delivery { delete_when, ..delivery }.load(&server.store, table, &[input])?;
     // Whoever delivered can then read what they wrote.

@@ -82,6 +82,17 @@ impl From<numdip_store::Error> for Failure {
     }
 }
 
+impl From<numdip_routing::Error> for Failure {
+    fn from(error: numdip_routing::Error) -> Self {
+        match error {
+            numdip_routing::Error::Refused(_) | numdip_routing::Error::Filter(_) => {
+                Self::bad(error)
+            }
+            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+        }
+    }
+}
+
 impl From<scan::Error> for Failure {
     fn from(error: scan::Error) -> Self {
         match error {

@@ -91,9 +91,7 @@ pub(super) async fn many(
         }
     }
     count(server, answers.tally);
-    // Each answer is a line, and no other line break is in it.
-    json.pop_if(|last| *last == b'\n');
-    json.iter_mut().for_each(|byte| *byte = if *byte == b'\n' { b',' } else { *byte });
+    super::join_lines(&mut json);
     json.extend(b"]\n");
     Ok(whole(JSON, bytes::Bytes::from_owner(Held { json, _large: large })))
 }

@@ -70,6 +70,11 @@ impl Query {
         })
     }
 
+    /// The names and values that have not been taken.
+    pub(super) fn into_pairs(self) -> Vec<(String, String)> {
+        self.0
+    }
+
     pub(super) fn finish(self) -> Result<(), Failure> {
         self.0.first().map_or(Ok(()), |(name, _)| {
             Err(Failure::bad(format!("this route has no parameter {name:.80?}")))

@@ -7,7 +7,6 @@ use hyper::header::{HeaderMap, HeaderValue};
 use numdip_batch::export::{CHANGE_COLUMNS, write_change};
 use numdip_batch::scan::{Destination, Scan, Spec};
 use numdip_batch::status::TableStatus;
-use numdip_filter::{Context, Filter};
 use numdip_records::time::{DateOrder, TimeReader, Zone, now_ms};
 use numdip_records::write::{Format, RowWriter};
 use numdip_store::Table;
@@ -16,11 +15,8 @@ use serde_json::json;
 
 use super::query::Query;
 use super::{Answer, Failure, Request, Response, body, tagged};
-use crate::Server;
 use crate::catalog::Snapshot;
-
-/// More would let one request spend too long compiling.
-const MAX_TERMS: usize = 256;
+use crate::{MAX_TERMS, Server};
 
 pub(super) fn status(snapshot: &Snapshot, table: Option<&str>, asked: &HeaderMap) -> Answer {
     let status = |table| json!(TableStatus::of(table, now_ms()));
@@ -117,25 +113,11 @@ impl Search {
             region: self.region.or(table.number_options().region),
             ..Default::default()
         };
-        let sets = &|names: &str| {
-            Ok(numdip_batch::sets::of(
-                snapshot.lookup(names).map_err(|why| why.to_string())?.into_owned(),
-                &numbers,
-            ))
-        };
         let times = TimeReader::new(&self.zone, self.date_order);
-        let context = Context {
-            numbers: numbers.clone(),
-            times: times.clone(),
-            now_ms: now_ms(),
-            ignore_case: self.ignore_case,
-            sets,
-        };
-        let filter = Filter::new(
-            &numdip_filter::Query { terms: self.r#where, always: self.always },
-            &context,
-        )
-        .map_err(Failure::bad)?;
+        let query = numdip_filter::Query { terms: self.r#where, always: self.always };
+        let filter = snapshot
+            .filter(&query, &numbers, times.clone(), self.ignore_case)
+            .map_err(Failure::bad)?;
         let spec = Spec {
             select: self.select,
             limit: self.limit,

@@ -156,6 +156,20 @@ pub struct Cells {
 }
 
 impl Cells {
+    /// Replaces the cells with some that the caller works out. `write` appends the text for a
+    /// query, and says whether it has any.
+    #[inline(always)]
+    pub fn fill(&mut self, queries: usize, mut write: impl FnMut(usize, &mut Vec<u8>) -> bool) {
+        self.texts.clear();
+        self.json.clear();
+        self.json.extend(
+            (0..queries)
+                .map(|query| self.texts.push_with(|out| write(query, out)).then_some(false)),
+        );
+        self.places.clear();
+        self.places.extend(0..queries as u32);
+    }
+
     /// The text of all the cells, end to end.
     pub fn all_text(&self) -> &[u8] {
         self.texts.bytes()

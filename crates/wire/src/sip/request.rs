@@ -9,6 +9,7 @@ pub(super) struct Request<'a> {
     pub(super) uri: &'a [u8],
     pub(super) vias: Vec<&'a [u8]>,
     pub(super) from: Option<&'a [u8]>,
+    pub(super) asserted: Option<&'a [u8]>,
     pub(super) to: Option<&'a [u8]>,
     pub(super) call_id: Option<&'a [u8]>,
     pub(super) sequence: Option<&'a [u8]>,
@@ -55,6 +56,9 @@ impl<'a> Request<'a> {
                     continue;
                 }
                 Some(b'f') if is(b"from", b"f") => &mut request.from,
+                Some(b'p') if name.eq_ignore_ascii_case(b"p-asserted-identity") => {
+                    &mut request.asserted
+                }
                 Some(b't') if is(b"to", b"t") => &mut request.to,
                 Some(b'c' | b'i') if is(b"call-id", b"i") => &mut request.call_id,
                 Some(b'c') if is(b"cseq", b"cseq") => &mut request.sequence,

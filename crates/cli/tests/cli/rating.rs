@@ -1,0 +1,71 @@
+//! `numdip rate`.
+
+use serde_json::json;
+
+use crate::support::Dir;
+
+fn with_deck(deck: &str, options: &str) -> Dir {
+    let dir = Dir::with_ported();
+    dir.write("deck", deck).ok(&format!("load deck deck --key prefix --match prefix {options}"));
+    dir
+}
+
+#[test]
+fn each_call_gets_its_billed_seconds_and_cost_and_none_is_free_for_lack_of_a_rate() {
+    let dir = with_deck(
+        "prefix,rate,increment,fee\n1,0.012,30/6,\n1876,0.19,60,0.01\n1303,0.07,,\n1212,n/a,,\n",
+        "",
+    );
+    let rows = [
+        ("2025550100,,44", "48,0.0096"),
+        ("8765550100,,61", "120,0.39"),
+        ("2025550143,3035550100,1:30", "90,0.105"),
+        ("+442079460000,,0", "0,0"),
+        ("+442079460000,,60", ","),
+        ("2125550100,,60", ","),
+        ("2025550100,,soon", ","),
+    ];
+    dir.write(
+        "calls",
+        rows.iter().fold("called,lrn,duration\n".to_owned(), |all, row| all + row.0 + "\n"),
+    );
+    let rated =
+        rows.iter().fold("called,lrn,duration,billed_seconds,cost\n".to_owned(), |all, row| {
+            all + &format!("{},{}\n", row.0, row.1)
+        });
+    assert_eq!(dir.ok("rate calls --deck deck --region US"), rated);
+    for (options, cost) in
+        [("", "0.5046"), ("--no-lrn", "0.4176"), ("--portability ported", "0.5046")]
+    {
+        let summary =
+            dir.summary(&format!("rate calls --deck deck --region US --dry-run {options}"));
+        assert_eq!([&summary["cost"], &summary["unrated"]], [&json!(cost), &json!(3)]);
+    }
+    dir.run("rate calls --deck deck --duration talk").fails_with(&["talk", "--duration"]);
+    dir.run("rate calls --deck deck --lrn rn").fails_with(&["rn", "called"]);
+    dir.run("rate calls --deck ported").fails_with(&["no rate deck", "LRN"]);
+}
+
+#[test]
+fn a_call_is_rated_as_of_its_start_beside_the_suppliers_own_cost() {
+    let dir =
+        with_deck("prefix;rate;from\n44;0,6;2025-01-01\n44;1,200;2025-03-15\n", "--effective from");
+    dir.write("calls", "start,called,billsec,duration,cost\n2025-03-01,+442079460000,10,99,x\n2025-03-20,+442079460000,10,99,y\n");
+    assert_eq!(
+        dir.ok("rate calls --deck deck"),
+        "start,called,billsec,duration,cost,billed_seconds,rated_cost\n2025-03-01,+442079460000,10,99,x,10,0.1\n2025-03-20,+442079460000,10,99,y,10,0.2\n"
+    );
+}
+
+#[test]
+fn the_two_ends_states_choose_the_rate() {
+    let dir = with_deck("prefix,inter,intra,indeterminate\n1202,0.6,1.2,\n1303,0.6,1.2,1.8\n", "");
+    dir.write("states", "prefix,state\n1202,DC\n1303,CO\n")
+        .ok("load states states --key prefix --match prefix");
+    dir.write("calls", "caller,called,duration\n3035550100,2025550100,1\n2025550101,2025550100,1\nanonymous,2025550100,1\n,3035550100,1\n");
+    let rated = dir.ok("rate calls --deck deck --states states --region US");
+    assert_eq!(
+        Vec::from_iter(rated.lines().skip(1).map(|row| row.rsplit(',').next().unwrap())),
+        ["0.01", "0.02", "0.02", "0.03"]
+    );
+}

@@ -1,0 +1,229 @@
+//! Questions about calls.
+//!
+//! ```text
+//! each part:  mask of rows that stand ─filter→ mask ─► rows ─number→ groups ─add→ sums
+//!                                                        └► starts and ends ─sweep→ channels
+//! ```
+//!
+//! A filter tests each value of a dimension once, and then works on bitmaps. Parts that lie outside
+//! the period are never touched.
+
+mod channels;
+mod fields;
+mod groups;
+mod listing;
+mod measures;
+mod report;
+mod select;
+
+use std::sync::MutexGuard;
+
+use numdip_filter::Filter;
+use numdip_records::time::Zone;
+use rayon::prelude::*;
+
+use self::fields::Field;
+pub use self::fields::{hour_of, is_built_in, weekday_of};
+use self::groups::Groups;
+pub use self::listing::{Listing, Moment};
+pub use self::measures::Measure;
+pub use self::report::Report;
+use crate::builder::Builder;
+use crate::columns::{CALL, Columns, Int, LEG, full_mask};
+use crate::generation::{Dead, Held, Part};
+use crate::segment::Segment;
+use crate::{Error, Result};
+
+/// Fewer parts than this are not worth waking other threads for.
+const PARTS_FOR_THREADS: usize = 4;
+
+/// Which calls, and what to say of them. Times are milliseconds since 1970.
+#[derive(Clone)]
+pub struct Question<'a> {
+    /// The calls that count.
+    pub filter: &'a Filter,
+    /// The dimensions that make a row.
+    pub group_by: &'a [String],
+    /// The calls that started at or after this.
+    pub since: Option<i64>,
+    /// The calls that started before this.
+    pub until: Option<i64>,
+    /// A row for each so many milliseconds.
+    pub every_ms: Option<i64>,
+    /// What to work out; all, if there are none.
+    pub measures: &'a [Measure],
+    /// The zone of `hour` and `weekday`, and of the midnight from which `every_ms` counts.
+    pub zone: &'a Zone,
+    /// The present, up to which live calls hold their channels.
+    pub now: i64,
+}
+
+/// A question, with its names resolved.
+struct Asked<'a> {
+    question: &'a Question<'a>,
+    filtered: Vec<Field>,
+    grouped: Vec<Field>,
+    measures: &'a [Measure],
+    /// The rows that count: calls or, once carriers are told apart, legs.
+    role: i64,
+}
+
+impl Asked<'_> {
+    fn period(&self) -> std::ops::Range<i64> {
+        self.question.since.unwrap_or(i64::MIN)..self.question.until.unwrap_or(i64::MAX)
+    }
+
+    fn wants_channels(&self) -> bool {
+        self.measures.iter().any(|measure| measure.is_of_channels())
+    }
+
+    /// Whether any of a part's calls started in the period or, if that matters, lasted into it.
+    fn touches(&self, columns: &dyn Columns) -> bool {
+        let last = columns.bounds(if self.wants_channels() { Int::End } else { Int::Start }).1;
+        columns.rows() > 0
+            && last >= self.period().start
+            && columns.bounds(Int::Start).0 < self.period().end
+    }
+}
+
+/// The columns of the generations that are not sealed yet. Each query brings them up to date.
+#[derive(Default)]
+pub(crate) struct Heads(Vec<Head>);
+
+#[derive(Default)]
+struct Head {
+    number: u64,
+    columns: Builder,
+    alive: Vec<u64>,
+    /// How many images it has seen, and which of them were dead.
+    seen: usize,
+    dead: Dead,
+}
+
+impl Heads {
+    fn follow(&mut self, parts: &[Part]) -> Result<()> {
+        let mut old = std::mem::take(&mut self.0);
+        for part in parts {
+            let Held::Open(images) = &part.held else { continue };
+            let mut head =
+                old.extract_if(.., |head| head.number == part.number).next().unwrap_or_default();
+            part.dead.since(&head.dead).clear_from(&mut head.alive, &head.columns)?;
+            let rows = head.columns.rows();
+            for position in (head.seen..images.len()).filter(|&position| !part.dead.has(position)) {
+                head.columns.push_call(&images.call(position), position as u32);
+            }
+            head.alive.resize(head.columns.rows().div_ceil(64), 0);
+            (rows..head.columns.rows()).for_each(|row| head.alive[row / 64] |= 1 << (row % 64));
+            self.0.push(Head {
+                number: part.number,
+                seen: images.len(),
+                dead: Dead::clone(&part.dead),
+                ..head
+            });
+        }
+        Ok(())
+    }
+}
+
+/// A part, as a query reads it.
+struct Source<'a> {
+    part: &'a Part,
+    columns: &'a dyn Columns,
+    alive: Vec<u64>,
+}
+
+impl<'a> Source<'a> {
+    fn sealed(part: &'a Part, segment: &'a Segment) -> Result<Self> {
+        let alive = if segment.facts().is_rollup {
+            full_mask(segment.rows())
+        } else {
+            part.dead.alive(segment)?
+        };
+        Ok(Self { part, columns: segment, alive })
+    }
+
+    fn is_rollup(&self) -> bool {
+        self.part.segment().is_some_and(|segment| segment.facts().is_rollup)
+    }
+}
+
+/// All of a store's calls, as of one moment.
+pub(crate) struct Sources<'a> {
+    pub(crate) imported: Vec<Part>,
+    pub(crate) logged: Vec<Part>,
+    /// It was taken before `logged` was, so it is never ahead of that.
+    pub(crate) heads: MutexGuard<'a, Heads>,
+}
+
+impl Sources<'_> {
+    fn ask<'q>(&mut self, question: &'q Question) -> Result<Asked<'q>> {
+        self.heads.follow(&self.logged)?;
+        let names = || {
+            let sealed = self
+                .imported
+                .iter()
+                .chain(&self.logged)
+                .filter_map(Part::segment)
+                .flat_map(Segment::dimension_names);
+            sealed
+                .chain(self.heads.0.iter().flat_map(|head| head.columns.dimension_names()))
+                .collect()
+        };
+        let resolve = |wanted: &[String]| {
+            wanted.iter().map(|name| Field::named(name, names)).collect::<Result<Vec<_>>>()
+        };
+        let (filtered, grouped) =
+            (resolve(question.filter.columns())?, resolve(question.group_by)?);
+        if question.filter.terms().iter().any(|term| term.column().is_none()) {
+            return Err(Error::Refused("a term on calls must name its dimension".into()));
+        } else if question.every_ms.is_some_and(|every| every <= 0) {
+            return Err(Error::Refused("`every` must be longer than nothing".into()));
+        }
+        let role = if filtered.iter().chain(&grouped).any(Field::is_carrier) { LEG } else { CALL };
+        let measures =
+            if question.measures.is_empty() { &Measure::ALL[..] } else { question.measures };
+        Ok(Asked { question, filtered, grouped, measures, role })
+    }
+
+    fn open(&self, asked: &Asked) -> impl Iterator<Item = Source<'_>> {
+        let parts = self.logged.iter().filter(|part| part.segment().is_none()).zip(&self.heads.0);
+        let touched = Vec::from_iter(parts.filter(|(_, head)| asked.touches(&head.columns)));
+        touched.into_iter().map(|(part, head)| Source {
+            part,
+            columns: &head.columns,
+            alive: head.alive.clone(),
+        })
+    }
+
+    /// Lets go of the heads, and gives the sealed parts that a question touches.
+    fn into_sealed(self, asked: &Asked) -> Vec<Part> {
+        let parts = self.imported.into_iter().chain(self.logged);
+        parts.filter(|part| part.segment().is_some_and(|segment| asked.touches(segment))).collect()
+    }
+
+    pub(crate) fn stats(mut self, question: &Question) -> Result<Report> {
+        let asked = &self.ask(question)?;
+        let add = |mut groups: Groups, source: Source| groups.add(asked, &source).map(|()| groups);
+        let add_sealed = |groups, part: &Part| {
+            add(groups, Source::sealed(part, part.segment().expect("it is sealed"))?)
+        };
+        let groups = self.open(asked).try_fold(Groups::default(), add)?;
+        let sealed = self.into_sealed(asked);
+        // With no groups to work out, a part takes less time than handing it to another thread.
+        let is_light = asked.grouped.is_empty()
+            && question.every_ms.is_none()
+            && question.filter.terms().len() > 1;
+        let groups = if sealed.len() < if is_light { 128 } else { PARTS_FOR_THREADS } {
+            sealed.iter().try_fold(groups, add_sealed)?
+        } else {
+            let shares = sealed
+                .par_iter()
+                .with_min_len(sealed.len().div_ceil(4 * rayon::current_num_threads()));
+            shares
+                .try_fold(Groups::default, add_sealed)
+                .try_reduce(Groups::default, Groups::merged)?
+                .merged(groups)?
+        };
+        Report::new(asked, groups)
+    }
+}

@@ -1,0 +1,188 @@
+//! A table of prefixes, read as a rate deck.
+
+use std::sync::OnceLock;
+
+use numdip_store::{At, Column, Hit, Lookup, Number, Result, Span};
+
+use crate::{Labels, Rate, Scratch, Tariff};
+
+/// Where a call's two ends are, in a country whose states have their own rates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Jurisdiction {
+    /// In different states.
+    Inter,
+    /// In one state.
+    Intra,
+    /// The caller's state is not known.
+    Indeterminate,
+}
+
+impl Jurisdiction {
+    /// A call has none if the number called is in no state.
+    pub fn of<'a>(
+        states: &'a Labels,
+        caller: Option<Number>,
+        called: Number,
+        at: At,
+        scratch: &mut Scratch<'a>,
+    ) -> Result<Option<Self>> {
+        let mut to = std::mem::take(&mut scratch.other);
+        to.clear();
+        to.extend(states.of(called, at, scratch)?.unwrap_or_default());
+        let jurisdiction = match caller {
+            _ if to.is_empty() => None,
+            Some(caller) if let Some(from) = states.of(caller, at, scratch)? => {
+                Some(if from.eq_ignore_ascii_case(&to) { Self::Intra } else { Self::Inter })
+            }
+            _ => Some(Self::Indeterminate),
+        };
+        scratch.other = to;
+        Ok(jurisdiction)
+    }
+
+    /// Its name in statistics and rules.
+    pub fn name(self) -> &'static str {
+        ["interstate", "intrastate", "indeterminate"][self as usize]
+    }
+}
+
+/// The columns of a deck. The first three are in the order of [`Jurisdiction`].
+const COLUMNS: [&str; 6] = ["inter", "intra", "indeterminate", "rate", "fee", "increment"];
+const RATE: usize = 3;
+const FEE: usize = 4;
+const INCREMENT: usize = 5;
+
+/// A table of prefixes and their rates.
+#[derive(Clone)]
+pub struct Deck {
+    lookup: Lookup,
+    columns: [Option<Column>; COLUMNS.len()],
+    /// Some rate has a comma that cannot part thousands.
+    has_decimal_commas: OnceLock<bool>,
+}
+
+/// A cell is empty, or holds a value, or holds something else.
+type Read<T> = Option<Option<T>>;
+
+impl Deck {
+    /// An error says why the tables are no deck.
+    pub fn new(lookup: Lookup) -> std::result::Result<Self, String> {
+        let columns = COLUMNS.map(|name| lookup.column(name).ok().cloned());
+        if lookup.has_text_keys() || columns[..=RATE].iter().all(Option::is_none) {
+            let (name, found) = (lookup.tables()[0].name(), lookup.column_names().join(", "));
+            return Err(format!(
+                "{name} is no rate deck, which has numbers for keys and a column rate, or inter and intra; \
+                 it has {found}, and `load --map rate=COL` renames one"
+            ));
+        }
+        Ok(Self { lookup, columns, has_decimal_commas: OnceLock::new() })
+    }
+
+    /// The tables.
+    pub fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
+    /// The tariff of a number's longest prefix.
+    #[inline]
+    pub fn tariff<'a>(
+        &'a self,
+        number: Number,
+        jurisdiction: Option<Jurisdiction>,
+        at: At,
+        scratch: &mut Scratch<'a>,
+    ) -> Result<Option<Tariff>> {
+        let hit = scratch.find(&self.lookup, number, at)?;
+        hit.map_or(Ok(None), |hit| self.tariff_of(hit, jurisdiction, scratch))
+    }
+
+    /// The tariff in a row. There is none if it has no rate, or a cell that it needs cannot be read.
+    #[inline]
+    pub fn tariff_of(
+        &self,
+        hit: Hit,
+        jurisdiction: Option<Jurisdiction>,
+        scratch: &mut Scratch,
+    ) -> Result<Option<Tariff>> {
+        let increment = self.read(hit, INCREMENT, scratch, increment)?.unwrap_or(Some((1, 1)));
+        let mut amount = |column| self.read(hit, column, scratch, |text| self.amount(text));
+        let mut rate = jurisdiction.map_or(Ok(None), |it| amount(it as usize))?;
+        if rate.is_none() {
+            rate = match (jurisdiction, amount(RATE)?) {
+                (None | Some(Jurisdiction::Inter | Jurisdiction::Intra), Some(flat)) => Some(flat),
+                (_, flat) => match (amount(0)?, amount(1)?) {
+                    (Some(inter), Some(intra)) => Some(inter.zip(intra).map(|(a, b)| a.max(b))),
+                    (inter, intra) => flat.or(inter).or(intra),
+                },
+            };
+        }
+        let fee = amount(FEE)?.unwrap_or(Some(Rate(0)));
+        let parts = rate.flatten().zip(fee).zip(increment);
+        Ok(parts.map(|((rate, fee), (least_s, step_s))| Tariff { rate, fee, least_s, step_s }))
+    }
+
+    #[inline(always)]
+    fn read<T>(
+        &self,
+        hit: Hit,
+        column: usize,
+        scratch: &mut Scratch,
+        read: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Result<Read<T>> {
+        let Some(column) = &self.columns[column] else { return Ok(None) };
+        let cell =
+            self.lookup.cell(hit, column, &mut scratch.text)?.filter(|cell| !cell.is_empty());
+        Ok(cell.map(|cell| cell.text.trim_ascii()).filter(|text| !text.is_empty()).map(read))
+    }
+
+    #[inline(always)]
+    fn amount(&self, text: &[u8]) -> Option<Rate> {
+        if text.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.') {
+            Rate::read(text)
+        } else {
+            self.unusual_amount(text)
+        }
+    }
+
+    /// Reads an amount that has a currency's sign, or a decimal comma.
+    fn unusual_amount(&self, text: &[u8]) -> Option<Rate> {
+        let text = str::from_utf8(text).ok()?.trim_matches([' ', '$', '€', '£']);
+        let is_clear = !may_part_thousands(text.as_bytes())
+            || *self.has_decimal_commas.get_or_init(|| self.find_decimal_comma().unwrap_or(false));
+        Rate::read(text.replace(',', ".").as_bytes()).filter(|_| is_clear)
+    }
+
+    fn find_decimal_comma(&self) -> Result<bool> {
+        let mut scratch = Vec::new();
+        for (place, table) in self.lookup.tables().iter().enumerate() {
+            let mut walk = table.walk(&Span::default())?;
+            while let Some((_, _, entry)) = walk.get() {
+                for id in
+                    self.columns[..=FEE].iter().flatten().filter_map(|it| it.id_in_table(place))
+                {
+                    for row in entry.rows() {
+                        let text = row.cell(id, &mut scratch)?.map_or(&[][..], |cell| cell.text);
+                        if text.contains(&b',') && !may_part_thousands(text) {
+                            return Ok(true);
+                        }
+                    }
+                }
+                walk.advance()?;
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn may_part_thousands(text: &[u8]) -> bool {
+    matches!(text, [b'1'..=b'9', .., b',', _, _, _])
+}
+
+/// Reads `30/6`, or `30+6`, or `60` for `60/60`.
+fn increment(text: &[u8]) -> Option<(u32, u32)> {
+    let mut parts =
+        str::from_utf8(text).ok()?.split(['/', '+']).map(|it| it.trim().parse::<u32>().ok());
+    let least_s = parts.next()??;
+    let step_s = parts.next().unwrap_or(Some(least_s)).filter(|&step| step > 0)?;
+    parts.next().is_none().then_some((least_s, step_s))
+}

@@ -1,0 +1,17 @@
+//! A call's cost from a rate deck, in exact money.
+//!
+//! ```text
+//! called ─dip→ LRN ─┐
+//!                   ├─► Deck ─► Tariff ─talk time→ billed seconds ─► Money, rounded once
+//! caller, called ─► Jurisdiction
+//! ```
+
+mod deck;
+mod labels;
+mod money;
+mod tariff;
+
+pub use deck::{Deck, Jurisdiction};
+pub use labels::{Labels, Scratch};
+pub use money::{Money, Rate, push_decimal, talk_ms};
+pub use tariff::{Tariff, is_unanswered};

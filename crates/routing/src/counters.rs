@@ -1,0 +1,335 @@
+//! The live state: counters, leases, balances and alerts, and how a change to a call moves them.
+//!
+//! A call contributes some sums and some calls in progress. A change adds the difference between
+//! its contributions after and before, so a repeat adds nothing, and no count can go negative.
+
+mod contribution;
+mod shards;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use numdip_events::{Call, Saved};
+use numdip_rating::Money;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+pub(crate) use self::contribution::called_key;
+use self::contribution::{Share, gauge_of, owed, shares};
+use self::shards::{Shard, Shards};
+use crate::facts::{Facts, mix};
+use crate::tally::{Gauge, Mark, Sum, Sums, Tally, minus};
+use crate::{Alert, Block, Plan};
+
+const MAX_ALERTS: usize = 1000;
+/// How long a rule that goes on acting on one counter waits between alerts.
+const QUIET_MS: i64 = 60_000;
+
+/// A change that is not to a call.
+#[derive(Serialize, Deserialize)]
+pub enum Note {
+    /// A rule acted on the counter with a key and an owner.
+    Alert(u64, u32, Alert),
+    /// An operator lifted a rule's hold on a counter.
+    Lift(u64, String),
+    /// An account was topped up, under an id.
+    Credit(String, String, Money),
+}
+
+/// What a live call holds. It is remembered, since the rules may change before it is given back.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Lease {
+    gauge: Gauge,
+    keys: Vec<u64>,
+}
+
+/// One account's money.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Purse {
+    /// Top-ups, less the prices of finished calls.
+    pub(crate) balance: i64,
+    /// What calls in progress may still cost.
+    pub(crate) reserved: i64,
+    pub(crate) credits: Arc<BTreeMap<String, Money>>,
+}
+
+/// All that rules count. A clone is cheap, and shares what does not change.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Counters {
+    /// Outsiders choose callers and numbers, so they must not know their hashes.
+    pub(crate) seed: u64,
+    /// When each group began to count.
+    since: Arc<BTreeMap<u64, i64>>,
+    tallies: Shards<Tally>,
+    leases: Shards<Lease>,
+    purses: Shards<Purse>,
+    alerts: Arc<VecDeque<Alert>>,
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self {
+            seed: RandomState::new().hash_one(()),
+            since: Arc::default(),
+            tallies: Shards::new(4096),
+            leases: Shards::new(1024),
+            purses: Shards::new(64),
+            alerts: Arc::default(),
+        }
+    }
+}
+
+impl Saved for Counters {
+    type Note = Note;
+}
+
+impl Counters {
+    #[inline]
+    pub(crate) fn tally(&self, key: u64) -> Option<&Tally> {
+        self.tallies.get(key)
+    }
+
+    #[inline]
+    fn tally_mut(
+        &mut self,
+        plan: &Plan,
+        now: i64,
+        key: u64,
+        owner: impl FnOnce() -> u32,
+    ) -> &mut Tally {
+        let most = (plan.settings.routing.max_counters / self.tallies.count()).max(16);
+        let shard = self.tallies.shard_mut(key);
+        if (shard.len() >= most || shard.len() == shard.capacity()) && !shard.contains_key(&key) {
+            make_room(shard, most, now);
+        }
+        shard.entry(key).or_insert_with(|| Box::new(Tally::of(owner())))
+    }
+
+    pub(crate) fn purse(&self, account: &str) -> Option<&Purse> {
+        self.purses.get(xxh3_64_with_seed(account.as_bytes(), self.seed))
+    }
+
+    fn purse_mut(&mut self, account: &str) -> &mut Purse {
+        let key = xxh3_64_with_seed(account.as_bytes(), self.seed);
+        self.purses.shard_mut(key).entry(key).or_default()
+    }
+
+    /// Whether a group was counting at some time.
+    pub(crate) fn was_counting(&self, group: u64, time: i64) -> bool {
+        self.since.get(&group).is_some_and(|&since| since <= time)
+    }
+
+    /// Notes which groups are counting now.
+    pub(crate) fn follow(&mut self, plan: &Plan, now: i64) {
+        let weekly =
+            plan.groups.iter().filter(|group| group.shape.reach_ms > crate::tally::WEEK_MS);
+        if plan.halted.is_none() {
+            self.since = Arc::new(
+                weekly
+                    .map(|group| (group.id, self.since.get(&group.id).copied().unwrap_or(now)))
+                    .collect(),
+            );
+        }
+    }
+
+    /// Applies a change to a call, which `facts` describe as it now is.
+    pub(crate) fn apply(
+        &mut self,
+        plan: &Plan,
+        now: i64,
+        before: Option<&Call>,
+        after: &Call,
+        facts: &mut Facts,
+    ) {
+        for (call, sign) in before
+            .map(|before| (before, -1))
+            .into_iter()
+            .chain([(after, 1)])
+            .filter(|(call, _)| call.is_prepaid)
+        {
+            let ((charged, reserved), purse) = (owed(call), self.purse_mut(call.account));
+            purse.balance = purse.balance.saturating_sub(sign * charged);
+            purse.reserved = purse.reserved.saturating_add(sign * reserved);
+        }
+        let lease_key = mix(after.serial, self.seed);
+        let held = self
+            .leases
+            .get(lease_key)
+            .is_some()
+            .then(|| self.leases.shard_mut(lease_key).remove(&lease_key))
+            .flatten();
+        let mut lease = Lease { gauge: gauge_of(after), keys: Vec::new() };
+        if !plan.groups.is_empty() && after.refusal().is_none() {
+            self.count(plan, now, before, after, facts, &mut lease);
+        }
+        // The old lease goes last, so that none of its counters is ever taken to be idle.
+        if let Some(held) = held {
+            for &key in &held.keys {
+                self.tallies
+                    .shard_mut(key)
+                    .get_mut(&key)
+                    .into_iter()
+                    .for_each(|tally| tally.gauge.add(&held.gauge, -1));
+            }
+        }
+        if !lease.keys.is_empty() {
+            self.leases.shard_mut(lease_key).insert(lease_key, Box::new(lease));
+        }
+    }
+
+    fn count(
+        &mut self,
+        plan: &Plan,
+        now: i64,
+        before: Option<&Call>,
+        after: &Call,
+        facts: &mut Facts,
+        lease: &mut Lease,
+    ) {
+        let has_legs = plan.groups.iter().any(|group| group.is_of_legs);
+        let earlier = before.map(|before| shares(before, has_legs)).unwrap_or_default();
+        // An event that comes late can say who the call was from, and so move it to other counters.
+        let mut moved =
+            before.filter(|before| !contribution::is_alike(before, after)).map(|before| {
+                let mut facts = Facts::default();
+                facts.describe(plan, self.seed, before);
+                facts
+            });
+        for Share { carrier, sums, holds_channel } in shares(after, has_legs) {
+            let counted = earlier
+                .iter()
+                .find(|share| share.carrier == carrier)
+                .map(|share| share.sums)
+                .unwrap_or_default();
+            let mut more = minus(&sums, &counted);
+            more[..Sum::Margin as usize].iter_mut().for_each(|sum| *sum = (*sum).max(0));
+            if let Some(carrier) = carrier {
+                [&mut *facts]
+                    .into_iter()
+                    .chain(&mut moved)
+                    .for_each(|facts| facts.set_carrier(plan, carrier));
+            }
+            for (place, group) in plan
+                .groups
+                .iter()
+                .enumerate()
+                .filter(|(_, group)| group.is_of_legs == carrier.is_some())
+            {
+                let Some(key) = facts.key(plan, place) else { continue };
+                let more =
+                    if moved.as_mut().is_some_and(|moved| moved.key(plan, place) != Some(key)) {
+                        &sums
+                    } else {
+                        &more
+                    };
+                let (adds, holds) = (
+                    group.shape.reach_ms > 0 && *more != Sums::default(),
+                    holds_channel && group.shape.has_leases,
+                );
+                if !adds && !holds {
+                    continue;
+                }
+                let tally = self.tally_mut(plan, now, key, || facts.owner(plan, place));
+                if adds {
+                    tally.add(&group.shape, now, more);
+                }
+                if more[Sum::Attempts as usize] > 0 {
+                    tally.note_called(&group.shape, now, called_key(after));
+                }
+                if holds {
+                    tally.gauge.add(&lease.gauge, 1);
+                    lease.keys.push(key);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn note(&mut self, plan: &Plan, now: i64, note: Note) {
+        match note {
+            Note::Alert(key, owner, alert) => {
+                let alerts = Arc::make_mut(&mut self.alerts);
+                alerts.truncate(MAX_ALERTS - 1);
+                alerts.push_front(alert.clone());
+                let (quiet_until, tally) = (
+                    alert.until.unwrap_or(now + QUIET_MS),
+                    self.tally_mut(plan, now, key, || owner),
+                );
+                tally.lapses_at = tally.lapses_at.max(quiet_until);
+                tally.marks.retain(|mark| mark.quiet_until > now);
+                tally.marks.push(Mark { alert, quiet_until });
+            }
+            Note::Lift(key, rule) => self
+                .tallies
+                .shard_mut(key)
+                .get_mut(&key)
+                .into_iter()
+                .for_each(|tally| tally.marks.retain(|mark| mark.alert.rule != rule)),
+            Note::Credit(account, id, amount) => {
+                let purse = self.purse_mut(&account);
+                purse.balance = purse.balance.saturating_add(amount.0);
+                Arc::make_mut(&mut purse.credits).insert(id, amount);
+            }
+        }
+    }
+
+    /// The latest alerts, the newest first.
+    pub fn alerts(&self) -> impl Iterator<Item = &Alert> {
+        self.alerts.iter()
+    }
+
+    /// The rules that hold now, the oldest first.
+    pub fn blocks(&self, now: i64) -> Vec<Block> {
+        let marks = self
+            .tallies
+            .iter()
+            .flat_map(|(key, tally)| tally.marks.iter().map(move |mark| (key, &mark.alert)));
+        let held = marks.filter(|(_, alert)| alert.until > Some(now));
+        let mut blocks =
+            Vec::from_iter(held.map(|(key, alert)| Block {
+                id: block_id(key, &alert.rule),
+                alert: alert.clone(),
+            }));
+        blocks.sort_by(|a, b| (a.alert.time, &a.id).cmp(&(b.alert.time, &b.id)));
+        blocks
+    }
+
+    /// The key and the alert of the block that has an id.
+    pub(crate) fn block(&self, id: &str, now: i64) -> Option<(u64, &Alert)> {
+        let key = u64::from_str_radix(id.get(..16)?, 16).ok()?;
+        let mut alerts = self.tally(key)?.marks.iter().map(|mark| &mark.alert);
+        alerts
+            .find(|alert| alert.until > Some(now) && block_id(key, &alert.rule) == id)
+            .map(|alert| (key, alert))
+    }
+
+    /// How many counters there are.
+    pub fn count_of_tallies(&self) -> usize {
+        self.tallies.len()
+    }
+}
+
+fn block_id(key: u64, rule: &str) -> String {
+    format!("{key:016x}{:08x}", xxh3_64(rule.as_bytes()) as u32)
+}
+
+/// Drops the counters that have lapsed. If the shard is still full, it drops the stalest of whoever
+/// has the most, so that one account's flood washes out only its own.
+#[cold]
+fn make_room(shard: &mut Shard<Tally>, most: usize, now: i64) {
+    shard.retain(|_, tally| tally.lapses_at > now || tally.gauge.channels > 0);
+    let excess = shard.len().saturating_sub(most - most / 8);
+    if excess == 0 {
+        // Otherwise the next few insertions could each sweep it again.
+        return shard.reserve(shard.len() / 4 + 1);
+    }
+    let idle = shard.iter().filter(|(_, tally)| tally.gauge.channels == 0);
+    let mut idle = Vec::from_iter(idle.map(|(&key, tally)| (tally.owner, -tally.lapses_at, key)));
+    idle.sort_unstable();
+    // An owner's freshest counter has rank 0.
+    let mut ranked = Vec::from_iter(
+        idle.chunk_by(|a, b| a.0 == b.0).flat_map(|owned| owned.iter().map(|it| it.2).enumerate()),
+    );
+    ranked.sort_unstable();
+    ranked.into_iter().rev().take(excess).for_each(|(_, key)| drop(shard.remove(&key)));
+}

@@ -1,0 +1,327 @@
+//! The part of a decision that reads the counters: rules, full carriers, the order of routes, and the balance.
+
+mod measure;
+
+use numdip_events::{Call, Decision, Route};
+use numdip_rating::{Money, Tariff};
+
+use self::measure::{Reading, Window, quality};
+use crate::counters::Note;
+use crate::facts::Facts;
+use crate::offer::{Candidate, refusal};
+use crate::rules::{Action, Rule};
+use crate::settings::Order;
+use crate::tally::Tally;
+use crate::{Alert, Counters, Plan, check};
+
+/// One in so many of the calls whose order of routes was changed for quality goes by cost instead,
+/// so that a carrier that has sunk can show that it has recovered.
+const TRIAL_EVERY: u32 = 20;
+
+/// One thing that a decision looked at.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Step {
+    /// The rule, if it was one.
+    pub rule: String,
+    /// The carrier, if it was about one.
+    pub carrier: String,
+    /// What came of it, in a word.
+    pub result: &'static str,
+    /// Why.
+    pub why: String,
+}
+
+impl Step {
+    pub(crate) fn carrier(name: &str, result: &'static str, why: impl ToString) -> Self {
+        Self { rule: String::new(), carrier: name.into(), result, why: why.to_string() }
+    }
+}
+
+/// Which of a decision's steps to keep.
+#[derive(Default)]
+pub(crate) enum Trace {
+    #[default]
+    Nothing,
+    Actions(Vec<Step>),
+    All(Vec<Step>),
+}
+
+impl Trace {
+    #[inline(always)]
+    pub(crate) fn all(&mut self, step: impl FnOnce() -> Step) {
+        if let Self::All(steps) = self {
+            steps.push(step());
+        }
+    }
+
+    pub(crate) fn into_steps(self) -> Vec<Step> {
+        if let Self::Actions(steps) | Self::All(steps) = self { steps } else { Vec::new() }
+    }
+}
+
+/// One decision in the making.
+pub(crate) struct Judging<'a, 's> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) counters: &'s Counters,
+    pub(crate) now: i64,
+    pub(crate) facts: &'s mut Facts,
+    pub(crate) trace: &'s mut Trace,
+    /// The alerts to raise, if the decision is for real.
+    pub(crate) notes: Vec<Note>,
+    /// Counts the calls to this destination whose order was changed, if the decision is for real.
+    pub(crate) reordered: Option<&'s mut u32>,
+    pub(crate) is_lenient: bool,
+}
+
+/// The key of a group's counter, the counter, and the last window that was read from it.
+type Counter<'s> = Option<(u64, Option<&'s Tally>, Window)>;
+
+impl<'a, 's> Judging<'a, 's> {
+    /// Gives the call its decision.
+    pub(crate) fn decide(&mut self, call: &mut Call<'a>, mut candidates: Vec<Candidate<'a>>) {
+        let (plan, mut refused, mut only) = (self.plan, None, None);
+        let mut counters =
+            Vec::from_iter((0..plan.groups.len()).map(|group| self.counter(group, false)));
+        for &(rule, group) in &plan.rules[0] {
+            let rule = &plan.settings.rules[rule];
+            let Some(reason) = self.judge(rule, group, &mut counters[group], call, None) else {
+                continue;
+            };
+            match rule.action {
+                Action::Block => refused = refused.or(refusal(&rule.name, reason)),
+                Action::Demote => candidates.iter_mut().for_each(|it| {
+                    it.is_demoted |= rule.carriers.iter().any(|name| name == it.name)
+                }),
+                Action::Route => only = only.or(Some(rule)),
+                Action::Report => {}
+            }
+        }
+        if refused.is_some() && !matches!(self.trace, Trace::All(_)) {
+            call.decision = refused;
+            return;
+        }
+
+        let (mut blocked, mut scores) = (None, Vec::new());
+        let reads_counters =
+            !plan.rules[1].is_empty() || plan.channels.is_some() || !plan.quality.is_empty();
+        candidates.retain_mut(|candidate| {
+            let mut why = match only {
+                Some(rule) if !rule.carriers.iter().any(|name| name == candidate.name) => {
+                    Some("a rule routes the call elsewhere")
+                }
+                None if !candidate.is_allowed => Some("the account may not use it"),
+                _ => None,
+            };
+            if why.is_none() && reads_counters {
+                why = self.judge_carrier(candidate, call, &mut counters, &mut blocked, &mut scores);
+            }
+            why.inspect(|why| self.trace.all(|| Step::carrier(candidate.name, "dropped", why)))
+                .is_none()
+        });
+        let routes = self.order(&candidates, &scores);
+
+        if let Some(selling) = call.selling.filter(|_| call.is_prepaid && !self.is_lenient) {
+            let available =
+                self.counters.purse(call.account).map_or(0, |purse| purse.balance - purse.reserved);
+            call.max_seconds = selling.seconds_for(Money(available), call.max_seconds);
+            if call.max_seconds == 0 {
+                refused = refused.or(refusal(
+                    check::BALANCE,
+                    format!(
+                        "the available balance of {} does not cover the call",
+                        Money(available)
+                    ),
+                ));
+            }
+        }
+        if routes.is_empty() {
+            refused =
+                refused.or(blocked).or(refusal(check::NO_ROUTE, "no carrier can take the call")
+                    .filter(|_| !self.is_lenient));
+        }
+        call.decision = refused.or(Some(Decision { refusal: None, routes }));
+    }
+
+    #[inline]
+    fn counter(&mut self, group: usize, of_legs: bool) -> Counter<'s> {
+        let key = (self.plan.groups[group].is_of_legs == of_legs)
+            .then(|| self.facts.key(self.plan, group))??;
+        Some((key, self.counters.tally(key), Window::default()))
+    }
+
+    /// Says why a carrier cannot take the call, if it cannot. Otherwise its score is added to `scores`.
+    fn judge_carrier(
+        &mut self,
+        candidate: &mut Candidate,
+        call: &Call,
+        counters: &mut [Counter<'s>],
+        blocked: &mut Option<Decision<'a>>,
+        scores: &mut Vec<f64>,
+    ) -> Option<&'static str> {
+        let (plan, mut why) = (self.plan, None);
+        self.facts.set_carrier(plan, candidate.name);
+        for group in (0..plan.groups.len()).filter(|&group| plan.groups[group].is_of_legs) {
+            counters[group] = self.counter(group, true);
+        }
+        for &(rule, group) in &plan.rules[1] {
+            let rule = &plan.settings.rules[rule];
+            let Some(reason) = self.judge(
+                rule,
+                group,
+                &mut counters[group],
+                call,
+                Some((candidate.name, candidate.tariff)),
+            ) else {
+                continue;
+            };
+            candidate.is_demoted |= rule.action == Action::Demote;
+            if rule.action == Action::Block {
+                (why, *blocked) =
+                    (Some("a rule blocks it"), blocked.take().or(refusal(&rule.name, reason)));
+            }
+        }
+        let tally = |group: usize| counters[group].as_ref().and_then(|counter| counter.1);
+        let busy = plan.channels.and_then(tally).map_or(0, |tally| tally.gauge.channels);
+        why = why.or(candidate.carrier.channels.filter(|&most| busy >= most).map(|_| "it is full"));
+        if why.is_none() && !plan.quality.is_empty() {
+            scores.push(quality(
+                plan.quality.iter().map(|&group| tally(group)),
+                &plan.settings.routing,
+                self.now,
+            ));
+        }
+        why
+    }
+
+    /// Says why a rule acts, if it does.
+    #[inline(always)]
+    fn judge(
+        &mut self,
+        rule: &Rule,
+        group: usize,
+        counter: &mut Counter,
+        call: &Call,
+        carrier: Option<(&str, Tariff)>,
+    ) -> Option<String> {
+        let step = |result, why| Step {
+            rule: rule.name.clone(),
+            carrier: carrier.map_or("", |it| it.0).into(),
+            result,
+            why,
+        };
+        let Some((key, tally, window)) = counter else {
+            self.trace.all(|| step("skipped", "it does not apply to the call".into()));
+            return None;
+        };
+        let mark = tally.and_then(|tally| {
+            tally
+                .marks
+                .iter()
+                .find(|mark| mark.quiet_until > self.now && mark.alert.rule == rule.name)
+        });
+        let mut reading = Reading {
+            counters: self.counters,
+            plan: self.plan,
+            group,
+            tally: *tally,
+            window,
+            rule,
+            call,
+            buying: carrier.map(|it| it.1),
+            now: self.now,
+        };
+        let reason = match mark.and_then(|mark| Some((mark.alert.until?, &mark.alert.reason))) {
+            Some((until, reason)) => {
+                format!("held until {}: {reason}", numdip_records::time::rfc3339(until))
+            }
+            None if rule.tests.iter().all(|test| reading.holds(test)) => reading.describe(),
+            None => {
+                self.trace.all(|| step("passed", reading.describe()));
+                return None;
+            }
+        };
+        if mark.is_none() {
+            self.raise(rule, group, *key, call, &reason);
+        }
+        if let Trace::Actions(steps) | Trace::All(steps) = self.trace {
+            steps.push(step(
+                ["blocked", "reported", "demoted", "routed"][rule.action as usize],
+                reason.clone(),
+            ));
+        }
+        Some(reason)
+    }
+
+    #[cold]
+    fn raise(&mut self, rule: &Rule, group: usize, key: u64, call: &Call, reason: &str) {
+        if self.notes.iter().any(|note| matches!(note, Note::Alert(known, _, alert) if *known == key && alert.rule == rule.name)) {
+            return;
+        }
+        let per = rule
+            .per
+            .iter()
+            .map(|&it| (it.name().into(), String::from_utf8_lossy(self.facts.text(it)).into()))
+            .collect();
+        let (time, until) = (self.now, rule.hold_ms.map(|hold_ms| self.now + hold_ms));
+        let alert = Alert {
+            time,
+            rule: rule.name.clone(),
+            action: rule.action,
+            account: call.account.into(),
+            per,
+            reason: reason.into(),
+            until,
+        };
+        self.notes.push(Note::Alert(key, self.facts.owner(self.plan, group), alert));
+    }
+
+    /// The routes, of candidates that come cheapest first.
+    fn order(&mut self, candidates: &[Candidate<'a>], scores: &[f64]) -> Vec<Route<'a>> {
+        let (routing, mut places) =
+            (&self.plan.settings.routing, Vec::from_iter(0..candidates.len()));
+        let rank = |place: usize| match routing.order {
+            Order::Cost => 0.0,
+            Order::Quality => -scores[place],
+            Order::Blend => candidates[place].tariff.rate.to_f64().max(1e-9) / scores[place],
+        };
+        places.sort_by(|&a, &b| {
+            candidates[a]
+                .is_demoted
+                .cmp(&candidates[b].is_demoted)
+                .then(rank(a).total_cmp(&rank(b)))
+        });
+        if let Some(reordered) =
+            self.reordered.as_mut().filter(|_| places.first().is_some_and(|&first| first != 0))
+        {
+            **reordered = (**reordered + 1) % TRIAL_EVERY;
+            if **reordered == 0 {
+                places.sort();
+            }
+        }
+        for (rank, &place) in places.iter().enumerate() {
+            self.trace.all(|| {
+                let Candidate { name, tariff, is_demoted, .. } = candidates[place];
+                let score = scores
+                    .get(place)
+                    .map(|score| format!(", quality {score:.3}"))
+                    .unwrap_or_default();
+                let why = format!(
+                    "number {} in the order: rate {}{score}{}",
+                    rank + 1,
+                    tariff.rate,
+                    if is_demoted { ", demoted" } else { "" }
+                );
+                Step::carrier(
+                    name,
+                    if rank < routing.max_routes { "route" } else { "dropped" },
+                    why,
+                )
+            });
+        }
+        let route = |&place: &usize| Route {
+            carrier: candidates[place].name,
+            tariff: Some(candidates[place].tariff),
+        };
+        places.iter().take(routing.max_routes).map(route).collect()
+    }
+}

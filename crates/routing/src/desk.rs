@@ -1,0 +1,355 @@
+//! Where requests and events meet the journal. Each is one turn at it, so checking and reserving are one step.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use numdip_durable::Disk;
+use numdip_events::{Call, Change, Event, Found, Journal, Ledger, Location, Party};
+use numdip_rating::Money;
+
+use crate::counters::Note;
+use crate::decide::{Judging, Trace};
+use crate::facts::Facts;
+use crate::offer::{Offer, fault};
+use crate::{Alert, Block, Counters, Error, Plan, Request, Result, Step};
+
+/// For how long a request that is sent again gets the same answer, though its call is over. It is
+/// how long SIP goes on retransmitting.
+const REPEAT_MS: i64 = 32_000;
+/// The most calls of one account that are found by one id.
+const MAX_REUSES: usize = 16;
+/// The most alerts that wait to be posted.
+const MAX_UNSENT: usize = 1000;
+
+/// What one thread reuses while a plan lasts.
+#[derive(Default)]
+pub struct Scratch<'p> {
+    rating: numdip_rating::Scratch<'p>,
+    facts: Facts,
+    copies: Vec<u8>,
+    pub(crate) trace: Trace,
+    /// Only rules refuse a call.
+    pub(crate) is_lenient: bool,
+}
+
+impl Scratch<'_> {
+    /// One that keeps every step of a decision.
+    pub fn explaining() -> Self {
+        Self { trace: Trace::All(Vec::new()), ..Self::default() }
+    }
+
+    /// The steps that it kept.
+    pub fn into_steps(self) -> Vec<Step> {
+        self.trace.into_steps()
+    }
+}
+
+/// An account's money.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Balance {
+    /// Top-ups, less the prices of finished calls.
+    pub balance: Money,
+    /// What calls in progress may still cost.
+    pub reserved: Money,
+}
+
+/// A store's calls and counters.
+pub struct Desk {
+    journal: Journal<Counters>,
+    /// By a hash of the destination, the calls whose order of routes was changed.
+    reordered: [AtomicU32; 256],
+    unsent: Mutex<Vec<Alert>>,
+}
+
+fn replay(plan: &Plan) -> impl FnMut(&mut Counters, i64, Change<Note>) {
+    let mut facts = Facts::default();
+    move |counters, time, change| match change {
+        Change::Call(before, after) => apply(counters, plan, time, before, after, &mut facts),
+        Change::Note(note) => counters.note(plan, time, note),
+    }
+}
+
+#[inline]
+fn apply(
+    counters: &mut Counters,
+    plan: &Plan,
+    now: i64,
+    before: Option<&Call>,
+    after: &Call,
+    facts: &mut Facts,
+) {
+    if !plan.groups.is_empty() {
+        facts.describe(plan, counters.seed, after);
+    }
+    counters.apply(plan, now, before, after, facts);
+}
+
+impl Desk {
+    /// Opens a store's calls to add to them. Only one process can.
+    pub fn open(store: &Path, disk: Arc<dyn Disk>, plan: &Plan, now: i64) -> Result<Self> {
+        Journal::open(store, disk, now - plan.retention().horizon_ms, &mut replay(plan))
+            .map(Self::of)
+    }
+
+    /// Opens them as they stand. Nothing that is done is kept.
+    pub fn read(store: &Path, plan: &Plan) -> Result<Self> {
+        Journal::read(store, &mut replay(plan)).map(Self::of)
+    }
+
+    fn of(journal: Journal<Counters>) -> Self {
+        Self { journal, reordered: [const { AtomicU32::new(0) }; 256], unsent: Mutex::default() }
+    }
+
+    /// The journal. Flush it before sending a decision, and sync it before acknowledging anything else.
+    pub fn journal(&self) -> &Journal<Counters> {
+        &self.journal
+    }
+
+    /// Records an event, and says whether it told us anything new.
+    pub fn event<'p>(
+        &self,
+        plan: &'p Plan,
+        now: i64,
+        event: &Event,
+        scratch: &mut Scratch<'p>,
+    ) -> Result<bool> {
+        let Scratch { rating, facts, copies, .. } = scratch;
+        self.journal.with(now, |ledger, counters| {
+            let found =
+                ledger.find(event.account, event.id, now - plan.retention().horizon_ms, copies)?;
+            let before = choose(&found, event)?;
+            let mut call = match before {
+                // We have refused it, whatever the switch then did.
+                Some((_, call)) if call.refusal().is_some() => return Ok(false),
+                Some((_, call)) => call.clone(),
+                None => Call { heard_at: now, max_seconds: plan.max_seconds(), ..Call::default() },
+            };
+            event.merge_into(&mut call, now)?;
+            let (old, before) = (before.map(|it| it.0), before.map(|it| &it.1));
+            if before == Some(&call) {
+                return Ok(false);
+            }
+            ledger.admit(&event.extras)?;
+            let is_new = |before: &Call| {
+                (before.account, &before.caller, &before.called, &before.lrn, before.began())
+                    != (call.account, &call.caller, &call.called, &call.lrn, call.began())
+            };
+            if call.decision.is_none() && before.is_none_or(is_new) {
+                plan.describe(&mut call, rating).map_err(fault)?;
+            }
+
+            plan.buy(&mut call, rating).map_err(fault)?;
+            if before.is_none() {
+                enrol(ledger, &found, &mut call);
+            }
+            ledger.put(now, old, &call);
+            apply(counters, plan, now, before, &call, facts);
+            Ok(true)
+        })
+    }
+
+    /// Decides on a call and, unless that is a dry run, reserves what it needs. `answer` is given the
+    /// call with its decision.
+    pub fn route<'p, T>(
+        &self,
+        plan: &'p Plan,
+        now: i64,
+        request: &Request,
+        scratch: &mut Scratch<'p>,
+        answer: impl FnOnce(&Call) -> T,
+    ) -> Result<T> {
+        let Scratch { rating, facts, copies, trace, is_lenient } = scratch;
+        let Offer { mut call, candidates, is_emergency } =
+            plan.offer(request, now, *is_lenient, rating, trace)?;
+        let repeated = self.journal.with(now, |ledger, counters| {
+            let found =
+                ledger.find(call.account, call.id, now - plan.retention().horizon_ms, copies)?;
+            let is_it = |known: &Call| {
+                (known.account, &known.caller, &known.called)
+                    == (call.account, &call.caller, &call.called)
+            };
+            let same = found.iter().rfind(|(_, known)| !request.dry_run && is_it(known));
+            let (old, before) = match same {
+                Some((_, known))
+                    if known.decision.is_some()
+                        && (known.is_live() || now - known.heard_at < REPEAT_MS) =>
+                {
+                    return Ok(Some(known.clone()));
+                }
+                // The switch has told us of the call before asking.
+                Some((location, known)) if known.decision.is_none() && known.is_live() => {
+                    (Some(*location), Some(known))
+                }
+                _ => (None, None),
+            };
+            facts.describe(plan, counters.seed, &call);
+
+            let place = &self.reordered
+                [xxhash_rust::xxh3::xxh3_64(call.destination.as_bytes()) as u8 as usize];
+            let mut reordered = place.load(Ordering::Relaxed);
+            let is_real = !request.dry_run;
+            let mut judging = Judging {
+                plan,
+                counters,
+                now,
+                facts,
+                trace,
+                notes: Vec::new(),
+                reordered: is_real.then_some(&mut reordered),
+                is_lenient: *is_lenient,
+            };
+            if call.decision.is_none() && !is_emergency {
+                judging.decide(&mut call, candidates);
+            }
+            if is_real {
+                for note in std::mem::take(&mut judging.notes) {
+                    self.note(ledger, counters, plan, now, note);
+                }
+                place.store(reordered, Ordering::Relaxed);
+                match before {
+                    Some(known) => {
+                        let Call { serial, is_scoped, extras, legs, heard_answer_at, .. } =
+                            known.clone();
+                        call = Call {
+                            serial,
+                            is_scoped,
+                            extras,
+                            legs,
+                            heard_answer_at,
+                            ..std::mem::take(&mut call)
+                        };
+                    }
+                    None => enrol(ledger, &found, &mut call),
+                }
+                ledger.put(now, old, &call);
+                counters.apply(plan, now, before, &call, facts);
+            }
+            Ok::<_, Error>(None)
+        })?;
+        Ok(answer(repeated.as_ref().unwrap_or(&call)))
+    }
+
+    fn note(
+        &self,
+        ledger: &mut Ledger,
+        counters: &mut Counters,
+        plan: &Plan,
+        now: i64,
+        note: Note,
+    ) {
+        if let (Note::Alert(_, _, alert), Some(_)) = (&note, plan.settings.webhook()) {
+            let mut unsent = self.unsent.lock().unwrap_or_else(PoisonError::into_inner);
+            let has_room = unsent.len() < MAX_UNSENT;
+            unsent.extend(has_room.then(|| alert.clone()));
+        }
+        ledger.note(now, &note);
+        counters.note(plan, now, note);
+    }
+
+    /// The alerts that have not been given out before, if there is a webhook.
+    pub fn take_unsent(&self) -> Vec<Alert> {
+        std::mem::take(&mut self.unsent.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Tops an account up, unless that has been done under the same id. Says which.
+    pub fn credit(
+        &self,
+        plan: &Plan,
+        now: i64,
+        account: &str,
+        id: &str,
+        amount: Money,
+    ) -> Result<bool> {
+        self.journal.with(now, |ledger, counters| {
+            match counters.purse(account).and_then(|purse| purse.credits.get(id)) {
+                Some(&known) if known == amount => Ok(false),
+                Some(known) => {
+                    Err(Error::Refused(format!("that id was used for a top-up of {known}")))
+                }
+                None => {
+                    self.note(
+                        ledger,
+                        counters,
+                        plan,
+                        now,
+                        Note::Credit(account.into(), id.into(), amount),
+                    );
+                    Ok(true)
+                }
+            }
+        })
+    }
+
+    /// An account's money.
+    pub fn balance(&self, now: i64, account: &str) -> Balance {
+        let of = |purse: &crate::counters::Purse| Balance {
+            balance: Money(purse.balance),
+            reserved: Money(purse.reserved),
+        };
+        self.journal.with(now, |_, counters| counters.purse(account).map(of).unwrap_or_default())
+    }
+
+    /// The counters as they stand, to be read at leisure.
+    pub fn counters(&self, now: i64) -> Counters {
+        self.journal.with(now, |_, counters| counters.clone())
+    }
+
+    /// The block that has an id, which is lifted if `lifts`.
+    pub fn block(&self, plan: &Plan, now: i64, id: &str, lifts: bool) -> Option<Block> {
+        self.journal.with(now, |ledger, counters| {
+            let (key, alert) = counters.block(id, now).map(|(key, alert)| (key, alert.clone()))?;
+            if lifts {
+                self.note(ledger, counters, plan, now, Note::Lift(key, alert.rule.clone()));
+            }
+            Some(Block { id: id.into(), alert })
+        })
+    }
+
+    /// Ends the leases that have run out.
+    pub fn expire(&self, plan: &Plan, now: i64) -> Result<()> {
+        let mut facts = Facts::default();
+        self.journal.with(now, |_, counters| counters.follow(plan, now));
+        while self.journal.with(now, |ledger, counters| {
+            ledger.expire(now, |before, after| {
+                apply(counters, plan, now, Some(before), after, &mut facts)
+            })
+        })? {}
+        Ok(())
+    }
+}
+
+/// The call that an event is about, if it is known.
+#[inline]
+fn choose<'f, 'a>(found: &'f Found<'a>, event: &Event) -> Result<Option<&'f (Location, Call<'a>)>> {
+    let named = || found.iter().map(|(_, call)| call.account).filter(|account| !account.is_empty());
+    if event.account.is_empty() && named().min() != named().max() {
+        return Err(Error::Refused(
+            "several accounts have a call with that id, so the event needs its account".into(),
+        ));
+    }
+    let fits = found.iter().filter(|(_, call)| {
+        event.account.is_empty() || call.account.is_empty() || call.account == event.account
+    });
+    let is_its = |call: &Call| {
+        (
+            call.account == event.account,
+            event.called != Party::Unknown && call.called == event.called,
+            call.refusal().is_none(),
+        )
+    };
+    Ok(fits.max_by_key(|(_, call)| is_its(call)))
+}
+
+/// Gives a new call its place among those that were `found` by its id.
+#[inline]
+fn enrol(ledger: &mut Ledger, found: &Found, call: &mut Call) {
+    call.serial = ledger.next_serial();
+    call.is_scoped =
+        found.iter().filter(|(_, known)| !known.is_scoped && known.account != call.account).count()
+            >= 2;
+    let mut own = found.iter().filter(|(_, known)| known.account == call.account);
+    if let Some((location, oldest)) = own.next().filter(|_| own.count() >= MAX_REUSES - 1) {
+        ledger.forget(*location, oldest);
+    }
+}

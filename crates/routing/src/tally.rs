@@ -1,0 +1,236 @@
+//! One counter: running totals, and enough of their history to give any of its rules' windows.
+//!
+//! ```text
+//! slices   │      │      │  │  │ │ │││││    each has the totals as they stood before it
+//!          └─ 12 h window ────────────────┤ now
+//!                           └─ 5 m ───────┤
+//! ```
+//!
+//! A window's start is rounded down to its grain, a power of two of milliseconds that is at most a
+//! sixteenth of it. So it never counts less than its length, and old slices can be merged to the
+//! grain of the windows that still reach them without changing any answer.
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) const WEEK_MS: i64 = 7 * 24 * 3600 * 1000;
+
+/// What is added up.
+#[derive(Clone, Copy)]
+pub(crate) enum Sum {
+    Attempts,
+    /// Answered or failed, and so no longer ringing.
+    Settled,
+    Answered,
+    Effective,
+    /// Answered and ended.
+    Timed,
+    Short,
+    TalkMs,
+    Spend,
+    Rang,
+    PddMs,
+    /// It alone may be negative.
+    Margin,
+}
+
+pub(crate) const SUMS: usize = Sum::Margin as usize + 1;
+pub(crate) type Sums = [i64; SUMS];
+
+#[inline(always)]
+pub(crate) fn minus(a: &Sums, b: &Sums) -> Sums {
+    std::array::from_fn(|place| a[place].wrapping_sub(b[place]))
+}
+
+#[inline(always)]
+pub(crate) fn add_to(sums: &mut Sums, more: &Sums) {
+    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
+}
+
+#[inline(always)]
+fn grain_bits(window_ms: i64) -> u32 {
+    (window_ms / 16).max(1).ilog2()
+}
+
+/// When a window that ends at `end` starts.
+#[inline(always)]
+fn start_of(window_ms: i64, end: i64) -> i64 {
+    (end - window_ms) >> grain_bits(window_ms) << grain_bits(window_ms)
+}
+
+/// What a group's counters must keep.
+#[derive(Default)]
+pub(crate) struct Shape {
+    /// For each window, the greatest age that it reaches, and its grain. The finest is first.
+    reaches: Vec<(i64, u32)>,
+    pub(crate) reach_ms: i64,
+    pub(crate) has_leases: bool,
+    pub(crate) has_runs: bool,
+    /// How many distinct numbers to remember.
+    pub(crate) most_called: usize,
+}
+
+impl Shape {
+    pub(crate) fn add_window(&mut self, window_ms: i64, is_weekly: bool) {
+        let reach_ms =
+            window_ms + (1 << grain_bits(window_ms)) + if is_weekly { WEEK_MS } else { 0 };
+        self.reach_ms = self.reach_ms.max(reach_ms);
+        self.reaches.push((reach_ms, grain_bits(window_ms)));
+        self.reaches.sort_by_key(|&(reach_ms, bits)| (bits, reach_ms));
+        self.reaches.dedup();
+    }
+
+    /// The grain that a slice of some age needs, if any window reaches it.
+    #[inline]
+    fn grain_at(&self, age_ms: i64) -> Option<u32> {
+        self.reaches.iter().find(|&&(reach_ms, _)| age_ms <= reach_ms).map(|&(_, bits)| bits)
+    }
+}
+
+/// Calls in progress. What those that are talking have run up so far is linear in the time.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Gauge {
+    pub(crate) channels: i64,
+    pub(crate) talking: i64,
+    /// The sum of the times at which they were answered.
+    pub(crate) answers: i64,
+    /// The sum of their rates, and of each rate times its time of answer.
+    pub(crate) rates: i128,
+    pub(crate) rated_answers: i128,
+}
+
+impl Gauge {
+    #[inline]
+    pub(crate) fn add(&mut self, other: &Self, sign: i8) {
+        self.channels += other.channels * i64::from(sign);
+        self.talking += other.talking * i64::from(sign);
+        self.answers += other.answers * i64::from(sign);
+        self.rates += other.rates * i128::from(sign);
+        self.rated_answers += other.rated_answers * i128::from(sign);
+    }
+
+    pub(crate) fn talk_ms(&self, now: i64) -> i64 {
+        (self.talking * now - self.answers).max(0)
+    }
+
+    /// In millionths, as money is.
+    pub(crate) fn spend(&self, now: i64) -> i64 {
+        if self.talking == 0 {
+            0
+        } else {
+            ((self.rates * i128::from(now) - self.rated_answers).max(0) as f64 / 6e10) as i64
+        }
+    }
+}
+
+/// A rule that has acted on a counter's calls.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    pub(crate) alert: crate::Alert,
+    /// It raises no other alert before this.
+    pub(crate) quiet_until: i64,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    /// The group and the account that made it.
+    pub(crate) owner: u32,
+    /// After this it has nothing to say, unless it has calls in progress.
+    pub(crate) lapses_at: i64,
+    pub(crate) gauge: Gauge,
+    totals: Sums,
+    /// When each slice began, in order, and the totals before it.
+    times: Vec<i64>,
+    befores: Vec<Sums>,
+    /// The last number called, and how many consecutive ones that made.
+    run: (u64, i64),
+    /// The latest distinct numbers called, the oldest first, each with when it last was.
+    called: Vec<(u64, i64)>,
+    pub(crate) marks: Vec<Mark>,
+}
+
+impl Tally {
+    pub(crate) fn of(owner: u32) -> Self {
+        Self { owner, ..Self::default() }
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, shape: &Shape, now: i64, more: &Sums) {
+        let Some(&(_, bits)) = shape.reaches.first() else { return };
+        if self.times.last().is_none_or(|last| last >> bits < now >> bits) {
+            if self.times.len() == self.times.capacity() {
+                self.thin(shape, now);
+            }
+            self.times.push(now);
+            self.befores.push(self.totals);
+        }
+        add_to(&mut self.totals, more);
+        self.lapses_at = self.lapses_at.max(now + shape.reach_ms);
+    }
+
+    /// Drops the slices that no window tells from the one before, and leaves room for as many again.
+    fn thin(&mut self, shape: &Shape, now: i64) {
+        let mut kept = 0_usize;
+        for place in 0..self.times.len() {
+            let time = self.times[place];
+            let is_needed = |bits| {
+                kept.checked_sub(1).is_none_or(|last| self.times[last] >> bits != time >> bits)
+            };
+            if shape.grain_at(now - time).is_some_and(is_needed) {
+                (self.times[kept], self.befores[kept]) = (time, self.befores[place]);
+                kept += 1;
+            }
+        }
+        self.times.truncate(kept);
+        self.befores.truncate(kept);
+        self.times.reserve_exact(kept.max(1));
+        self.befores.reserve_exact(kept.max(1));
+    }
+
+    #[inline]
+    fn before(&self, time: i64) -> &Sums {
+        self.befores.get(self.times.partition_point(|&began| began < time)).unwrap_or(&self.totals)
+    }
+
+    /// What was added in the window that ends now.
+    #[inline]
+    pub(crate) fn window(&self, window_ms: i64, now: i64) -> Sums {
+        minus(&self.totals, self.before(start_of(window_ms, now)))
+    }
+
+    /// What was added in the same window a week before.
+    pub(crate) fn week_before(&self, window_ms: i64, now: i64) -> Sums {
+        let (then, bits) = (now - WEEK_MS, grain_bits(window_ms));
+        minus(self.before(((then >> bits) + 1) << bits), self.before(start_of(window_ms, then)))
+    }
+
+    #[inline]
+    pub(crate) fn note_called(&mut self, shape: &Shape, now: i64, number: u64) {
+        if shape.has_runs {
+            self.run = (number, self.run_with(number));
+        }
+        if shape.most_called > 0 {
+            let known = self.called.iter().rposition(|&(known, _)| known == number);
+            known
+                .or((self.called.len() >= shape.most_called).then_some(0))
+                .map(|place| self.called.remove(place));
+            self.called.push((number, now));
+        }
+    }
+
+    /// How many consecutive numbers have been called, if this one is next.
+    pub(crate) fn run_with(&self, number: u64) -> i64 {
+        match self.run.0.abs_diff(number) {
+            0 => self.run.1,
+            1 => self.run.1 + 1,
+            _ => 1,
+        }
+    }
+
+    /// How many distinct numbers a window has, with this one.
+    #[inline]
+    pub(crate) fn distinct_with(&self, number: u64, window_ms: i64, now: i64) -> i64 {
+        let start = start_of(window_ms, now);
+        let recent = &self.called[self.called.partition_point(|&(_, time)| time < start)..];
+        1 + recent.iter().filter(|&&(known, _)| known != number).count() as i64
+    }
+}

@@ -1,0 +1,188 @@
+//! The server's desk of calls, and the threads that sync its log and keep it tidy.
+//!
+//! One thread syncs for all who wait, so the events that arrive during one sync share the next.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+
+use numdip_events::{Call, Event, Journal};
+use numdip_records::time::now_ms;
+use numdip_routing::{Desk, Error, Request, Result, Scratch};
+use tokio::sync::watch;
+
+use crate::Server;
+use crate::catalog::{POLL, Snapshot};
+
+pub(crate) struct Calls {
+    /// It is opened when it is first needed, so that a server that only dips writes nothing.
+    desk: OnceLock<Desk>,
+    opening: Mutex<()>,
+    syncer: OnceLock<Thread>,
+    /// How many records have been synced, until that fails.
+    synced: watch::Sender<Option<u64>>,
+    has_failed: AtomicBool,
+}
+
+impl Default for Calls {
+    fn default() -> Self {
+        Self {
+            desk: OnceLock::new(),
+            opening: Mutex::default(),
+            syncer: OnceLock::new(),
+            synced: watch::Sender::new(Some(0)),
+            has_failed: false.into(),
+        }
+    }
+}
+
+fn failed() -> Error {
+    std::io::Error::other("the call log has failed; the server's own log says why").into()
+}
+
+impl Calls {
+    pub(crate) fn opened(&self) -> Option<&Desk> {
+        self.desk.get()
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
+    }
+
+    /// Writes all that has been decided, and says how many records that makes.
+    pub(crate) fn flush(&self) -> Result<u64> {
+        self.opened().map_or(Ok(0), |desk| desk.journal().flush())
+    }
+
+    /// Ends once all that has been recorded would survive a crash.
+    pub(crate) async fn durable(&self) -> Result<()> {
+        let records = self.flush()?;
+        self.syncer.get().inspect(|syncer| syncer.unpark());
+        let mut synced = self.synced.subscribe();
+        synced
+            .wait_for(|synced| synced.is_none_or(|synced| synced >= records))
+            .await
+            .ok()
+            .and_then(|synced| synced.map(drop))
+            .ok_or_else(failed)
+    }
+}
+
+impl Server {
+    /// Opens the calls now if there are any, or if calls will be routed, and starts their threads.
+    pub(crate) fn start_calls(self: &Arc<Self>) -> Result<()> {
+        let snapshot = self.snapshot.load_full();
+        let is_needed = !snapshot.settings.calls.is_empty();
+        if let Some(Err(error)) =
+            (is_needed || Journal::exists(self.store.path())).then(|| self.desk(&snapshot))
+        {
+            // Emergency calls and dips need no log, so damage must not keep the server down.
+            if is_needed && matches!(error, Error::Busy) {
+                return Err(error);
+            }
+            self.calls.has_failed.store(!matches!(error, Error::Busy), Ordering::Relaxed);
+            (self.log)(&format!("cannot record calls: {error}"));
+        }
+        let [syncer, keeper, poster] = [(); 3].map(|()| Arc::clone(self));
+        let _ =
+            self.calls.syncer.set(thread::spawn(move || syncer.keep_syncing()).thread().clone());
+        thread::spawn(move || keeper.keep_tidy());
+        thread::spawn(move || crate::webhook::keep_posting(&poster));
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn desk(&self, snapshot: &Snapshot) -> Result<&Desk> {
+        if self.calls.has_failed() {
+            return Err(failed());
+        } else if let Some(desk) = self.calls.opened() {
+            return Ok(desk);
+        }
+        let _turn = self.calls.opening.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.calls.opened().is_none() {
+            let desk =
+                Desk::open(self.store.path(), numdip_durable::real(), &snapshot.plan, now_ms())?;
+            desk.expire(&snapshot.plan, now_ms())?;
+            let _ = self.calls.desk.set(desk);
+        }
+        self.calls.opened().ok_or_else(failed)
+    }
+
+    fn keep_syncing(&self) {
+        let mut tended = std::time::Instant::now();
+        while !self.calls.has_failed() {
+            thread::park_timeout(POLL);
+            let Some(desk) = self.calls.opened() else { continue };
+            let is_due = tended.elapsed() >= POLL;
+            let expired = if is_due {
+                desk.expire(&self.snapshot.load_full().plan, now_ms())
+            } else {
+                Ok(())
+            };
+            tended = if is_due { std::time::Instant::now() } else { tended };
+            let synced = expired
+                .and_then(|()| desk.journal().sync())
+                .inspect_err(|error| (self.log)(&format!("cannot record calls: {error}")));
+            self.calls.has_failed.store(synced.is_err(), Ordering::Relaxed);
+            self.calls.synced.send_replace(synced.ok());
+        }
+    }
+
+    fn keep_tidy(&self) {
+        loop {
+            thread::sleep(POLL);
+            let retention = self.snapshot.load().plan.retention();
+            if let Some(Err(error)) =
+                self.calls.opened().map(|desk| desk.journal().maintain(now_ms(), retention))
+            {
+                (self.log)(&format!("cannot put calls away, and will try again: {error}"));
+                thread::sleep(100 * POLL);
+            }
+        }
+    }
+
+    /// Records an event, which is then [`durable`](Calls::durable) only later. Says whether it was news.
+    #[inline]
+    pub(crate) fn event<'p>(
+        &self,
+        snapshot: &'p Snapshot,
+        now: i64,
+        event: Result<Event>,
+        scratch: &mut Scratch<'p>,
+    ) -> Result<bool> {
+        let recorded = event
+            .and_then(|event| self.desk(snapshot)?.event(&snapshot.plan, now, &event, scratch));
+        self.metrics.events[recorded.as_ref().map_or(2, |&is_news| usize::from(!is_news))]
+            .fetch_add(1, Ordering::Relaxed);
+        recorded
+    }
+
+    /// Decides on a call, and has `write` append the answer. Unless it `flushes`, the caller must.
+    pub(crate) fn route<'p, T>(
+        &self,
+        snapshot: &'p Snapshot,
+        request: &Request,
+        scratch: &mut Scratch<'p>,
+        flushes: bool,
+        out: &mut Vec<u8>,
+        write: impl Fn(&Call, &mut Vec<u8>) -> T,
+    ) -> Result<T> {
+        let (plan, now, start) = (&snapshot.plan, now_ms(), out.len());
+        let decided = self.desk(snapshot).and_then(|desk| {
+            desk.route(plan, now, request, scratch, |call| {
+                (call.refusal().is_some(), write(call, out))
+            })
+        });
+        let written = decided.and_then(|decided| {
+            if flushes { self.calls.flush().map(|_| decided) } else { Ok(decided) }
+        });
+        let answered = written.or_else(|error| {
+            out.truncate(start);
+            plan.emergency(request, now).map(|call| (false, write(&call, out))).ok_or(error)
+        });
+        self.metrics.decisions
+            [answered.as_ref().map_or(2, |(is_refused, _)| usize::from(*is_refused))]
+        .fetch_add(1, Ordering::Relaxed);
+        answered.map(|(_, answer)| answer)
+    }
+}

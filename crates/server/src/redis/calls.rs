@@ -1,0 +1,198 @@
+//! `ROUTE`, `EVENT` and `STATS`. Every value in their replies is a bulk string, in a flat array of
+//! names and values, since Kamailio reads nothing else whole.
+
+use std::io;
+use std::sync::Arc;
+
+use numdip_events::{Call, Error, Event, Result};
+use numdip_records::time::now_ms;
+use numdip_routing::{Plan, Request, Scratch};
+use numdip_wire::resp::Replies;
+use serde_json::{Map, Value};
+
+use super::greeting::WRONG_COUNT;
+use crate::Server;
+use crate::access::Right;
+use crate::catalog::Snapshot;
+use crate::questions::Sent;
+
+/// What must happen before a connection's replies are sent.
+#[derive(Default)]
+pub(super) struct Owed {
+    flush: bool,
+    sync: bool,
+    /// It is answered on another thread, and no later request is read until then.
+    pub(super) question: Option<Box<Sent>>,
+}
+
+fn text(word: &[u8]) -> Result<&str> {
+    str::from_utf8(word).map_err(|_| Error::Refused("a field is not UTF-8".into()))
+}
+
+impl Owed {
+    #[inline]
+    pub(super) fn is_nothing(&self) -> bool {
+        !self.flush && !self.sync && self.question.is_none()
+    }
+
+    /// Takes the words of `STATS`, each a term or a parameter such as `since=5m`.
+    pub(super) fn ask(&mut self, words: &[&[u8]], replies: &mut Replies) {
+        let mut sent = Sent::default();
+        let read = words.iter().try_for_each(|word| {
+            let is_parameter = text(word)?
+                .split_once('=')
+                .map_or(Ok(false), |(name, value)| sent.set(name, value))?;
+            if is_parameter { Ok(()) } else { sent.set("where", text(word)?).map(drop) }
+        });
+        match read {
+            Ok(()) => self.question = Some(Box::new(sent)),
+            Err(error) => replies.error(&format!("ERR {error}")),
+        }
+    }
+
+    /// If the log fails, the connection ends with nothing acknowledged.
+    pub(super) async fn pay(
+        self,
+        server: &Arc<Server>,
+        mut replies: Replies<'_>,
+    ) -> io::Result<()> {
+        if self.sync {
+            server.calls.durable().await.map_err(io::Error::other)?;
+        } else if self.flush {
+            server.calls.flush().map_err(io::Error::other)?;
+        }
+        let Some(sent) = self.question else { return Ok(()) };
+        let (worker, is_one_row) = (Arc::clone(server), sent.is_one_row());
+        let lines = match server
+            .jobs
+            .answer(move || sent.answer(&worker, &worker.snapshot.load_full()))
+            .await?
+        {
+            Ok(lines) => lines,
+            Err(error) => {
+                replies.error(&format!("ERR {error}"));
+                return Ok(());
+            }
+        };
+        let rows = serde_json::Deserializer::from_slice(&lines)
+            .into_iter::<Map<String, Value>>()
+            .collect::<serde_json::Result<Vec<_>>>()?;
+        (!is_one_row).then(|| replies.array(rows.len()));
+        for row in rows {
+            replies.array(2 * row.len());
+            for (name, value) in row {
+                replies.text(&name);
+                replies.text(
+                    &value
+                        .as_str()
+                        .map(str::to_owned)
+                        .or(value.as_number().map(|it| it.to_string()))
+                        .unwrap_or_default(),
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What one batch of `ROUTE` and `EVENT` shares.
+pub(super) struct Commands<'a> {
+    server: &'a Server,
+    snapshot: &'a Snapshot,
+    scratch: Scratch<'a>,
+    may_write: bool,
+    now: i64,
+}
+
+impl<'a> Commands<'a> {
+    pub(super) fn new(server: &'a Server, snapshot: &'a Snapshot, token: &[u8]) -> Self {
+        let may_write = snapshot.settings.access.right_of(token) == Some(Right::Write);
+        Self { server, snapshot, scratch: Scratch::default(), may_write, now: now_ms() }
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        name: &[u8],
+        words: &[&[u8]],
+        owed: &mut Owed,
+        replies: &mut Replies,
+    ) {
+        let answered = match (name, words) {
+            _ if !self.may_write => return replies.error("NOPERM this token may only read"),
+            (b"EVENT", [id, kind, fields @ ..]) if fields.len() % 2 == 0 => {
+                let event = self.event([&b"id"[..], id, b"event", kind], fields);
+                self.server.event(self.snapshot, self.now, event, &mut self.scratch).map(|_| {
+                    owed.sync = true;
+                    replies.text("OK")
+                })
+            }
+            (b"ROUTE", &[id, account, caller, called]) => {
+                let [id, account, caller, called] = [id, account, caller, called].map(|word| {
+                    text(word).map_or_else(|_| String::from_utf8_lossy(word), Into::into)
+                });
+                let (request, plan) = (
+                    Request {
+                        id: &id,
+                        account: &account,
+                        caller: &caller,
+                        called: &called,
+                        dry_run: false,
+                    },
+                    &self.snapshot.plan,
+                );
+                let routed = self.server.route(
+                    self.snapshot,
+                    &request,
+                    &mut self.scratch,
+                    false,
+                    replies.out,
+                    |call, out| write(plan, call, out),
+                );
+                // An emergency call is answered even once the log has failed.
+                owed.flush |= !self.server.calls.has_failed();
+                routed
+            }
+            _ => return replies.error(WRONG_COUNT),
+        };
+        answered.unwrap_or_else(|error| replies.error(&format!("ERR {error}")));
+    }
+
+    #[inline]
+    fn event<'w>(&self, first: [&'w [u8]; 4], others: &[&'w [u8]]) -> Result<Event<'w>> {
+        let (mut event, plan) = (Event::default(), &self.snapshot.plan);
+        for &[name, value] in first.as_chunks().0.iter().chain(others.as_chunks().0) {
+            event.set(text(name)?, text(value)?, plan.reader(), plan.times())?;
+        }
+        Ok(event)
+    }
+}
+
+fn write(plan: &Plan, call: &Call, out: &mut Vec<u8>) {
+    let (mut replies, mut scratch) = (Replies { out, is_resp3: false }, Vec::with_capacity(64));
+    replies.array(6 + 8 * call.routes().len());
+    if let Some(refusal) = call.refusal() {
+        return ["allow", "false", "rule", refusal.rule, "reason", &refusal.reason]
+            .into_iter()
+            .for_each(|word| replies.text(word));
+    }
+    let mut field = |name: &str, write: &dyn Fn(&mut Vec<u8>)| {
+        scratch.clear();
+        write(&mut scratch);
+        replies.text(name);
+        replies.bulk(Some(&scratch));
+    };
+    field("allow", &|out| out.extend_from_slice(b"true"));
+    field("lrn", &|out| call.lrn.write_to(out));
+    field("max_seconds", &|out| numdip_rating::push_decimal(out, call.max_seconds.into(), 0));
+    for route in call.routes() {
+        let carrier = plan.carrier_of(route);
+        field("carrier", &|out| out.extend_from_slice(route.carrier.as_bytes()));
+        field("rate", &|out| route.tariff.into_iter().for_each(|tariff| tariff.rate.write_to(out)));
+        field("number", &|out| plan.write_number(call, carrier, out));
+        field("host", &|out| {
+            out.extend_from_slice(
+                carrier.and_then(|it| it.hosts.first()).map_or("", String::as_str).as_bytes(),
+            )
+        });
+    }
+}
