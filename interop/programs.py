@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 PATIENCE_SECONDS = 30
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def run(*command: object, code: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
@@ -55,6 +56,24 @@ def free_port(kind: socket.SocketKind = socket.SOCK_DGRAM) -> int:
 
 def is_bound(udp_port: int) -> bool:
     return f"0100007F:{udp_port:04X} " in Path("/proc/net/udp").read_text()
+
+
+def sipp(scenario: str, port: int, messages: Path, *options: object) -> list[object]:
+    """The command for one of the scenarios in sipp/, or else for one of SIPp's own."""
+    path = ROOT / f"interop/sipp/{scenario}.xml"
+    local = ["-i", "127.0.0.1", "-p", port, "-ci", "127.0.0.1", "-mp", free_port() & ~3]
+    traced = ["-nostdin", "-trace_msg", "-message_file", messages]
+    return ["sipp", *(["-sf", path] if path.exists() else ["-sn", scenario]), *local, *traced, *options]
+
+
+@contextmanager
+def kamailio(folder: Path, example: str, port: int, **texts: str) -> Iterator[None]:
+    """Keeps Kamailio running on one of the configurations in examples/, with some of its names redefined."""
+    defines = [f"LISTEN=udp:127.0.0.1:{port}", *(f'{name}="{text}"' for name, text in texts.items())]
+    options = ["-DD", "-E", "-f", ROOT / f"examples/kamailio/{example}.cfg", "-Y", folder]
+    with running("kamailio", *options, *(f"-A{it}" for it in defines), log=folder / "kamailio.log"):
+        wait_until(lambda: is_bound(port))
+        yield
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,9 @@
-"""Calls from SIPp, through each Kamailio configuration in examples/, to SIPp as the carrier."""
-
-from pathlib import Path
+"""Calls from SIPp, through each Kamailio configuration that dips, to SIPp as the carrier."""
 
 import pytest
 
-from programs import free_port, is_bound, run, running, wait_until
+from programs import free_port, is_bound, kamailio, run, running, sipp, wait_until
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples/kamailio"
 ADDRESSES = {
     "redirect": "sip:127.0.0.1:{sip}",
     "pdb": "127.0.0.1:{pdb}",
@@ -14,28 +11,16 @@ ADDRESSES = {
 }
 
 
-def sipp(role, port, messages, *options):
-    local = ["-i", "127.0.0.1", "-p", port, "-ci", "127.0.0.1", "-mp", free_port() & ~3]
-    traced = ["-trace_msg", "-message_file", messages]
-    return ["sipp", "-sn", role, "-nostdin", *local, *traced, *options]
-
-
 def call(folder, config, ports, number, code=0):
     """Makes a call, and returns the messages that the caller and the carrier saw."""
     proxy, carrier = free_port(), free_port()
-    defines = [
-        f"LISTEN=udp:127.0.0.1:{proxy}",
-        f'CARRIER="127.0.0.1:{carrier}"',
-        f'NUMDIP="{ADDRESSES[config].format(**ports)}"',
-    ]
-    kamailio = ["kamailio", "-DD", "-E", "-f", EXAMPLES / f"{config}.cfg", "-Y", folder]
-    kamailio += [word for define in defines for word in ("-A", define)]
+    address = ADDRESSES[config].format(**ports)
     seen = [folder / "caller.txt", folder / "carrier.txt"]
     with (
-        running(*kamailio, log=folder / "kamailio.log"),
+        kamailio(folder, config, proxy, CARRIER=f"127.0.0.1:{carrier}", NUMDIP=address),
         running(*sipp("uas", carrier, seen[1]), log=folder / "carrier.log", cwd=folder),
     ):
-        wait_until(lambda: is_bound(proxy) and is_bound(carrier))
+        wait_until(lambda: is_bound(carrier))
         caller = sipp("uac", free_port(), seen[0], "-s", number, "-m", 1, f"127.0.0.1:{proxy}")
         run(*caller, code=code, cwd=folder)
     return [path.read_text() for path in seen]

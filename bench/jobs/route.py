@@ -20,7 +20,9 @@ from harness.servers import Server
 from jobs.serve import numdip
 
 FILTERS = [[], ["called is +1*"], ["account!=test"], ["destination!=XX", "hour>=0"]]
-SCOPES = [[], ["account"], ["account", "destination"], ["account", "caller"], ["called"]]
+SCOPES = [[], ["account"], ["destination"], ["account", "destination"], ["account", "hour"]]
+# Each call has a new caller and a new number, so with these 80 of its rules start new counters.
+NEW_SCOPES = [[], ["account"], ["account", "destination"], ["account", "caller"], ["called"]]
 MEASURES = [
     *(("attempts", "1s"), ("attempts", "10s"), ("attempts", "12h"), ("channels", "1m")),
     *(("spend", "5m"), ("spend", "1h"), ("minutes", "1h"), ("acd", "30m"), ("pdd", "30m")),
@@ -32,11 +34,11 @@ end return 1"""
 CALLS = 100_000
 
 
-def settings(accounts: int) -> str:
+def settings(accounts: int, scopes: list[list[str]] = SCOPES) -> str:
     rules = (
         f'[[rules]]\nname = "r{number}"\nwhen = {when}\nper = {per}\nmeasure = "{measure}"\nwindow = "{window}"\nmax = 1e9\n'
         for number, (when, per, (measure, window)) in enumerate(
-            itertools.product(FILTERS, SCOPES, MEASURES)
+            itertools.product(FILTERS, scopes, MEASURES)
         )
     )
     carriers = (f'[carriers.c{it}]\ndeck = "deck{it}"\nhost = "192.0.2.{it}"\n' for it in range(20))
@@ -99,11 +101,11 @@ def run(bench: Bench) -> None:
 def decisions(bench: Bench) -> None:
     calls, rounds = bench.scratch / "store/.calls", itertools.count()
 
-    def ours(accounts: int, is_busy: bool = False, is_queried: bool = False) -> float:
+    def ours(accounts: int, is_busy: bool = False, is_queried: bool = False, scopes: list[list[str]] = SCOPES) -> float:
         """A busy server already has its stored calls, and 100,000 live ones."""
         if not is_busy:
             files.remove(calls)
-        with numdip(bench, settings(accounts)) as listeners:
+        with numdip(bench, settings(accounts, scopes)) as listeners:
             (server, port), done = listeners["redis"], threading.Event()
             resp.pipe(port, routes(bench, accounts, next(rounds)))
 
@@ -147,6 +149,8 @@ def decisions(bench: Bench) -> None:
         f"median {waits['median_us']:.0f} µs",
     )
     if bench.wants("decisions, at scale"):
+        fresh = ours(50, scopes=NEW_SCOPES)
+        bench.report("decisions, with 80 new counters each", f"{fresh:,.0f}/s", f"{fresh / theirs:.1f}x Valkey")
         queried = ours(50, is_queried=True)
         bench.at_most(
             "decisions, with 100 queries a second: CPU for each",

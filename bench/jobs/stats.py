@@ -55,6 +55,8 @@ def run(bench: Bench) -> None:
         seconds = feed(bench, server, port, "call-events")
         if bench.wants("event intake", "stats, three filters", "stats, group-by"):
             race(bench, calls, port, http, seconds)
+        # The server closes a connection that has been idle.
+        http.close()
         size = server.memory() / calls
         bench.at_most("memory for each call held", size, 60, " bytes")
         since = 1_772_323_200_000 + int(86_400_000 * bench.scale) - 3_600_000

@@ -20,6 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let plan =
         &Plan::new(settings.into(), &|name| Some(open(name).map_err(|error| error.to_string())));
+    plan.prepare(now_ms(), None);
     let desk = &Desk::open(store.path(), numdip_durable::real(), plan, now_ms())?;
     let mut commands = String::new();
     std::io::stdin().read_to_string(&mut commands)?;

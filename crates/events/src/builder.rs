@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::columns::{
-    CALL, Columns, DIMENSIONS, INTS, Int, Ints, LEG, PARTIES, TextList, Texts, Values,
+    Bitmaps, CALL, Columns, DIMENSIONS, INTS, Int, Ints, LEG, PARTIES, TextList, Texts, Values,
 };
 use crate::{Call, Leg, Party, Result, is_effective};
 
@@ -16,13 +16,29 @@ struct Dimension {
     codes: Vec<u32>,
     values: TextList,
     known: HashTable<u32>,
+    /// As of the last [`Builder::index`].
+    bitmaps: Option<Bitmaps>,
 }
 
 impl Dimension {
     fn new(name: &str, rows: usize) -> Self {
         let mut values = TextList::default();
         values.push(b"");
-        Self { name: name.into(), codes: vec![0; rows], values, known: HashTable::new() }
+        Self {
+            name: name.into(),
+            codes: vec![0; rows],
+            values,
+            known: HashTable::new(),
+            bitmaps: None,
+        }
+    }
+
+    fn ints(&self) -> Ints<'_> {
+        Ints {
+            greatest: self.values.len() as i64 - 1,
+            values: Values::U32(&self.codes),
+            ..Ints::ZEROS
+        }
     }
 
     #[inline]
@@ -67,6 +83,25 @@ impl Default for Builder {
 }
 
 impl Builder {
+    pub(crate) fn with_capacity(rows: usize) -> Self {
+        let mut builder = Self::default();
+        builder.ints.iter_mut().for_each(|column| column.reserve(rows));
+        builder.dimensions.iter_mut().for_each(|dimension| dimension.codes.reserve(rows));
+        builder
+    }
+
+    /// Brings the bitmaps up to date, as a query needs them to be.
+    pub(crate) fn index(&mut self) {
+        for dimension in &mut self.dimensions {
+            let mut bitmaps = (dimension.ints().greatest < Bitmaps::MAX_CODES)
+                .then(|| dimension.bitmaps.take().unwrap_or_default());
+            if let Some(bitmaps) = &mut bitmaps {
+                bitmaps.follow(dimension.ints(), dimension.codes.len());
+            }
+            dimension.bitmaps = bitmaps;
+        }
+    }
+
     /// Adds the rows of a call whose image is at `position`.
     pub(crate) fn push_call(&mut self, call: &Call, position: u32) {
         let legs = call.tried();
@@ -193,16 +228,11 @@ impl Columns for Builder {
 
     fn dimension(&self, name: &str) -> Result<(Ints<'_>, Texts<'_>)> {
         let found = self.dimensions.iter().chain([&self.parties]).find(|it| it.name == name);
-        Ok(found.map_or((Ints::ZEROS, Texts::BLANK), |Dimension { codes, values, .. }| {
-            (
-                Ints {
-                    greatest: values.len() as i64 - 1,
-                    values: Values::U32(codes),
-                    ..Ints::ZEROS
-                },
-                values.texts(),
-            )
-        }))
+        Ok(found.map_or((Ints::ZEROS, Texts::BLANK), |it| (it.ints(), it.values.texts())))
+    }
+
+    fn bitmaps(&self, name: &str) -> Result<Option<&Bitmaps>> {
+        Ok(self.dimensions.iter().find(|it| it.name == name).and_then(|it| it.bitmaps.as_ref()))
     }
 
     fn dimension_names(&self) -> Vec<&str> {

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use numdip_number::{Number, Reader};
 use numdip_rating::{Jurisdiction, Money, Tariff};
-use serde::{Deserialize, Serialize};
 
 use crate::Leg;
 
@@ -12,7 +11,7 @@ use crate::Leg;
 pub const SETUP_MS: i64 = 120_000;
 
 /// A caller, a number called, or a routing number.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Party<'a> {
     /// None was given.
     #[default]
@@ -20,7 +19,7 @@ pub enum Party<'a> {
     /// The digits of a phone number.
     Number(u64),
     /// Anything else, such as `anonymous` or `911`.
-    Text(#[serde(borrow)] Cow<'a, str>),
+    Text(Cow<'a, str>),
 }
 
 impl<'a> Party<'a> {
@@ -59,7 +58,7 @@ impl std::fmt::Display for Party<'_> {
 }
 
 /// A carrier that a call may take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route<'a> {
     /// Its name.
     pub carrier: &'a str,
@@ -68,27 +67,25 @@ pub struct Route<'a> {
 }
 
 /// Why a call may not go ahead.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal<'a> {
     /// The rule, or the built-in check.
     pub rule: &'a str,
     /// What it found.
-    #[serde(borrow)]
     pub reason: Cow<'a, str>,
 }
 
 /// The answer to a request for routes.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Decision<'a> {
     /// Why not, if the call is refused.
-    #[serde(borrow)]
     pub refusal: Option<Refusal<'a>>,
     /// The carriers to try, in order.
     pub routes: Vec<Route<'a>>,
 }
 
 /// One call. Times are milliseconds since 1970. Text that is not known is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the plain fields are the dimensions of the same names")]
 pub struct Call<'a> {
     pub id: &'a str,
@@ -96,7 +93,6 @@ pub struct Call<'a> {
     pub caller: Party<'a>,
     pub called: Party<'a>,
     pub lrn: Party<'a>,
-    #[serde(borrow)]
     pub destination: Cow<'a, str>,
     pub jurisdiction: Option<Jurisdiction>,
     /// The cause that came with the call's end.
@@ -136,17 +132,6 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// Reads what [`write_to`](Self::write_to) wrote.
-    #[inline]
-    pub fn read(image: &'a [u8]) -> Option<Self> {
-        postcard::from_bytes(image).ok()
-    }
-
-    /// Appends the call's image.
-    pub fn write_to(&self, out: &mut Vec<u8>) {
-        crate::encode(self, out);
-    }
-
     /// Why we refused it, if we did.
     pub fn refusal(&self) -> Option<&Refusal<'a>> {
         self.decision.as_ref()?.refusal.as_ref()

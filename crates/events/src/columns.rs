@@ -112,7 +112,7 @@ impl<'a> Ints<'a> {
         found
     }
 
-    /// Gives `visit` each of `beside` with the value in the matching one of `rows`.
+    /// Gives `visit` each of `beside` with the value in the matching one of `rows`, which ascend.
     #[inline(always)]
     pub(crate) fn each<T>(
         &self,
@@ -120,20 +120,28 @@ impl<'a> Ints<'a> {
         beside: impl IntoIterator<Item = T>,
         mut visit: impl FnMut(T, i64),
     ) {
-        let (base, pairs) = (self.base, rows.iter().map(|&row| row as usize).zip(beside));
+        let base = self.base;
         match self.values {
-            Values::Same => pairs.for_each(|(_, it)| visit(it, base)),
+            Values::Same => rows.iter().zip(beside).for_each(|(_, it)| visit(it, base)),
             Values::U8(values) => {
-                pairs.for_each(|(row, it)| visit(it, base + i64::from(values[row])))
+                each_of(values, rows, beside, |it, value| visit(it, base + i64::from(value)))
             }
             Values::U16(values) => {
-                pairs.for_each(|(row, it)| visit(it, base + i64::from(values[row])))
+                each_of(values, rows, beside, |it, value| visit(it, base + i64::from(value)))
             }
             Values::U32(values) => {
-                pairs.for_each(|(row, it)| visit(it, base + i64::from(values[row])))
+                each_of(values, rows, beside, |it, value| visit(it, base + i64::from(value)))
             }
-            Values::I64(values) => pairs.for_each(|(row, it)| visit(it, values[row])),
+            Values::I64(values) => each_of(values, rows, beside, visit),
         }
+    }
+
+    /// The sum of some rows.
+    #[inline(never)]
+    pub(crate) fn sum(&self, rows: &[u32]) -> i64 {
+        let mut sum = 0;
+        self.each(rows, rows, |_, value| sum += value);
+        sum
     }
 
     /// The values in some rows.
@@ -146,6 +154,24 @@ impl<'a> Ints<'a> {
     /// The first of `len` rows, whose values ascend, that holds `value` or more.
     pub(crate) fn lower_bound(&self, len: usize, value: i64) -> usize {
         numdip_table::partition_point(0..len, |row| self.get(row) < value)
+    }
+}
+
+#[inline(always)]
+fn each_of<V: Copy, T>(
+    values: &[V],
+    rows: &[u32],
+    beside: impl IntoIterator<Item = T>,
+    mut visit: impl FnMut(T, V),
+) {
+    match *rows {
+        // Rows with no gap are a slice, which the compiler reads with vector instructions.
+        [first, .., last] if (last - first) as usize + 1 == rows.len() => values
+            [first as usize..=last as usize]
+            .iter()
+            .zip(beside)
+            .for_each(|(&value, it)| visit(it, value)),
+        _ => rows.iter().zip(beside).for_each(|(&row, it)| visit(it, values[row as usize])),
     }
 }
 
@@ -174,7 +200,23 @@ pub(crate) struct TextList {
     bytes: Vec<u8>,
 }
 
+/// What follows an image in a segment.
+#[inline]
+pub(crate) fn image_check(image: &[u8]) -> [u8; 4] {
+    (xxhash_rust::xxh3::xxh3_64(image) as u32).to_le_bytes()
+}
+
 impl TextList {
+    pub(crate) fn with_capacity(texts: usize, bytes: usize) -> Self {
+        Self { ends: Vec::with_capacity(texts), bytes: Vec::with_capacity(bytes) }
+    }
+
+    #[inline]
+    pub(crate) fn push_checked(&mut self, image: &[u8]) {
+        self.bytes.extend_from_slice(image);
+        self.push(&image_check(image));
+    }
+
     #[inline]
     pub(crate) fn push(&mut self, text: &[u8]) {
         self.bytes.extend_from_slice(text);
@@ -206,30 +248,33 @@ pub(crate) trait Columns {
     fn dimension_names(&self) -> Vec<&str>;
 
     /// An index of a dimension that has few values.
-    fn bitmaps(&self, _name: &str) -> Result<Option<&Bitmaps>> {
-        Ok(None)
-    }
+    fn bitmaps(&self, name: &str) -> Result<Option<&Bitmaps>>;
 }
 
 /// The rows that have each code, in the room of two digits' worth of bitmaps: a row has a code if
 /// it has both of its digits.
+#[derive(Default)]
 pub(crate) struct Bitmaps {
     low: Vec<Vec<u64>>,
     high: Vec<Vec<u64>>,
+    rows: usize,
 }
 
 impl Bitmaps {
     const BASE: usize = 8;
+    pub(crate) const MAX_CODES: i64 = 256;
 
-    pub(crate) fn of(codes: &[u8], greatest: usize) -> Self {
-        let empty = |count| vec![vec![0; codes.len().div_ceil(64)]; count];
-        let (mut low, mut high) =
-            (empty(Self::BASE.min(greatest + 1)), empty(greatest / Self::BASE + 1));
-        for (row, code) in codes.iter().map(|&code| usize::from(code)).enumerate() {
-            low[code % Self::BASE][row / 64] |= 1 << (row % 64);
-            high[code / Self::BASE][row / 64] |= 1 << (row % 64);
-        }
-        Self { low, high }
+    /// Takes in the codes that it has not seen, of so many `rows`.
+    pub(crate) fn follow(&mut self, codes: Ints, rows: usize) {
+        let Self { low, high, rows: seen } = self;
+        low.resize(Self::BASE.min(codes.greatest as usize + 1), Vec::new());
+        high.resize(codes.greatest as usize / Self::BASE + 1, Vec::new());
+        low.iter_mut().chain(&mut *high).for_each(|bitmap| bitmap.resize(rows.div_ceil(64), 0));
+        let new = Vec::from_iter(std::mem::replace(seen, rows) as u32..rows as u32);
+        codes.each(&new, &new, |&row, code| {
+            low[code as usize % Self::BASE][row as usize / 64] |= 1 << (row % 64);
+            high[code as usize / Self::BASE][row as usize / 64] |= 1 << (row % 64);
+        });
     }
 
     /// Leaves in `mask` the rows whose code passes.

@@ -32,7 +32,10 @@ impl Images {
 
     #[inline]
     pub(crate) fn push(&mut self, image: &[u8]) {
-        self.chunks.resize_with(self.len / CHUNK_IMAGES + 1, Arc::default);
+        if self.len.is_multiple_of(CHUNK_IMAGES) {
+            let bytes = self.chunks.last().map_or(0, |last| last.texts().bytes.len());
+            self.chunks.push(Arc::new(TextList::with_capacity(CHUNK_IMAGES, bytes + bytes / 16)));
+        }
         Arc::make_mut(&mut self.chunks[self.len / CHUNK_IMAGES]).push(image);
         self.len += 1;
     }
@@ -130,6 +133,11 @@ impl Part {
         Self { number, held: Held::Sealed(Arc::new(segment)), dead: Arc::default() }
     }
 
+    /// Whether both are one segment, with the same rows dead.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.dead, &other.dead)
+    }
+
     pub(crate) fn segment(&self) -> Option<&Segment> {
         if let Held::Sealed(segment) = &self.held { Some(segment) } else { None }
     }
@@ -138,7 +146,7 @@ impl Part {
     pub(crate) fn image(&self, position: usize) -> Result<&[u8]> {
         match &self.held {
             Held::Open(images) => Ok(images.get(position)),
-            Held::Sealed(segment) => Ok(segment.images()?.get(position)),
+            Held::Sealed(segment) => segment.image(position),
         }
     }
 }
@@ -154,8 +162,14 @@ pub(crate) struct Closed {
 
 impl Closed {
     pub(crate) fn seal(&self, disk: &Arc<dyn Disk>, path: &Path, seed: u64) -> Result<Segment> {
-        let (mut columns, mut images, mut hashes, mut leases) =
-            (Builder::default(), TextList::default(), Vec::new(), Vec::new());
+        let standing = (0..self.images.len()).filter(|&position| !self.dead.has(position));
+        let bytes = standing.clone().map(|position| self.images.get(position).len() + 4).sum();
+        let (mut columns, mut images, mut hashes, mut leases) = (
+            Builder::with_capacity(standing.clone().count()),
+            TextList::with_capacity(self.images.len(), bytes),
+            Vec::new(),
+            Vec::new(),
+        );
         for position in 0..self.images.len() {
             if self.dead.has(position) {
                 images.push(&[]);
@@ -164,7 +178,7 @@ impl Closed {
             }
             let call = self.images.call(position);
             columns.push_call(&call, position as u32);
-            images.push(self.images.get(position));
+            images.push_checked(self.images.get(position));
             hashes.push(index::hash_of(seed, &call));
             if call.is_live() {
                 leases.extend([call.lease_ends() as u64, position as u64]);

@@ -143,7 +143,7 @@ impl Importer {
             return Ok(false);
         }
         self.columns.push_call(&call, self.images.len() as u32);
-        self.images.push(image);
+        self.images.push_checked(image);
         self.prints.push(print);
         if self.columns.rows() >= SEGMENT_ROWS
             || self.columns.cells() >= SEGMENT_CELLS

@@ -25,12 +25,15 @@ use crate::generation::{Closed, Part};
 use crate::import::Imported;
 use crate::log::{self, Kind, Log};
 use crate::query::{Heads, Sources};
+use crate::rollup::Summary;
 use crate::segment::{seal, unsealed};
 use crate::{Call, Error, Ledger, Listing, Location, Question, Report, Result, Retention, locked};
 
 /// The journal's folder in a store. No table's name begins so.
 pub(crate) const FOLDER: &str = ".calls";
 const STATE: &str = "state";
+/// The state is saved again once the log has grown by so many times its size.
+const LOG_FOR_STATE: usize = 3;
 
 /// State that is saved with a journal. A clone must be cheap, since it stalls all writers.
 pub trait Saved: Clone + Default + Serialize + DeserializeOwned {
@@ -82,6 +85,7 @@ pub struct Journal<S> {
     synced: Mutex<u64>,
     maintaining: Mutex<()>,
     heads: Mutex<Heads>,
+    summaries: Mutex<Vec<Arc<Summary>>>,
     imported: Mutex<Imported>,
     /// Only a writer has it.
     lock: Option<Lock>,
@@ -206,7 +210,7 @@ impl<S: Saved> Journal<S> {
             // A log may end in a torn frame, so it is never added to.
             books.close(horizon.is_some() && number + 1 == files.next());
         }
-        books.until_saving = saved.map_or(0, |bytes| bytes.len());
+        books.until_saving = saved.map_or(0, |bytes| LOG_FOR_STATE * bytes.len());
         Ok(Self {
             books: Mutex::new(books),
             log: Mutex::new(Log::new(&folder, &disk)),
@@ -214,6 +218,7 @@ impl<S: Saved> Journal<S> {
             synced: Mutex::default(),
             maintaining: Mutex::default(),
             heads: Mutex::default(),
+            summaries: Mutex::default(),
             lock: None,
             folder,
             disk,
@@ -277,7 +282,9 @@ impl<S: Saved> Journal<S> {
             let mut books = locked(&self.books);
             let replaced = (books.ledger.install(closed, segment), books.closed.pop_front());
             (books.until_saving, books.unsaved) = saved
-                .map_or((books.until_saving, books.unsaved), |bytes| (bytes, closed.number + 1));
+                .map_or((books.until_saving, books.unsaved), |bytes| {
+                    (LOG_FOR_STATE * bytes, closed.number + 1)
+                });
             drop((books, replaced));
             let logs = saved.map(|_| Files::of(&self.folder)).transpose()?.unwrap_or_default().logs;
             for number in logs.into_iter().filter(|&number| number <= closed.number) {
@@ -287,26 +294,32 @@ impl<S: Saved> Journal<S> {
         if self.lock.is_none() {
             return Ok(());
         }
-        let settled = {
+        let (settled, unsaved) = {
             let Books { ledger, unsaved, .. } = &*locked(&self.books);
-            let is_settled = |part: &&Part| part.number < ledger.live_from().min(*unsaved);
-            let is_old = |part: &&Part| {
-                part.segment().is_some_and(|it| {
-                    now - it.facts().arrived_ms > retention.raw_ms.max(retention.horizon_ms)
-                })
-            };
-            Vec::from_iter(ledger.parts.iter().take_while(is_settled).take_while(is_old).cloned())
+            let is_settled = |part: &&Part| part.number < ledger.live_from();
+            (Vec::from_iter(ledger.parts.iter().take_while(is_settled).cloned()), *unsaved)
         };
-        if let Some(aged) = archive::age(&self.folder, &self.disk, &settled, retention, now)? {
+        let is_old = |part: &Part| {
+            part.segment().is_some_and(|it| now - it.facts().arrived_ms > retention.horizon_ms)
+        };
+        let old = &settled[..settled.partition_point(|part| part.number < unsaved && is_old(part))];
+        if let Some(aged) = archive::age(&self.folder, &self.disk, old, retention, now)? {
             locked(&self.books).ledger.parts.splice(aged.range, aged.rollup);
+            return Ok(());
         }
         let imported = locked(&self.imported).clone();
-        imported.age(&self.disk, retention, now)
+        imported.age(&self.disk, retention, now)?;
+        let (imported, known) =
+            (locked(&self.imported).refreshed()?.to_vec(), locked(&self.summaries).clone());
+        let renewed = Summary::renew([&imported, &settled], &known)?;
+        *locked(&self.summaries) = renewed;
+        Ok(())
     }
 
     fn sources(&self) -> Result<Sources<'_>> {
         let (imported, heads) = (locked(&self.imported).refreshed()?.to_vec(), locked(&self.heads));
-        Ok(Sources { imported, logged: locked(&self.books).ledger.parts.clone(), heads })
+        let summaries = locked(&self.summaries).clone();
+        Ok(Sources { imported, summaries, logged: locked(&self.books).ledger.parts.clone(), heads })
     }
 
     /// Answers a question, as of the last event.

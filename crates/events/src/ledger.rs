@@ -39,7 +39,7 @@ impl Location {
 }
 
 /// Calls, each with the location of its image, in the order in which we heard of them.
-pub type Found<'a> = SmallVec<[(Location, Call<'a>); 1]>;
+pub type Found<'a> = Vec<(Location, Call<'a>)>;
 
 /// When the leases of a generation's images end. Some may be of dead ones.
 struct Leases {
@@ -211,11 +211,14 @@ impl Ledger {
             copies.extend_from_slice(self.image(location)?.unwrap_or_default());
             places.push((location, start..copies.len()));
         }
-        let mut found = Found::new();
+        let mut found = Found::with_capacity(places.len());
         for (location, range) in places {
-            let call = Call::read(&copies[range])
-                .filter(|call| call.id == id && (call.is_live() || call.heard_at >= horizon));
-            found.extend(call.map(|call| (location, call)));
+            if let Some(call) = Call::read(&copies[range])
+                && call.id == id
+                && (call.is_live() || call.heard_at >= horizon)
+            {
+                found.push((location, call));
+            }
         }
         found.sort_by_key(|(_, call)| call.serial);
         Ok(found)

@@ -3,13 +3,12 @@
 //! Events may name a leg by its label, by its carrier, or not at all, and may come in any order. So
 //! each is kept under the name that it gave, and the legs are put together only when they are read.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::Call;
 
 /// One try at one carrier.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each is the event's field, or the time of the event, of that name")]
 pub struct Leg<'a> {
     pub label: &'a str,
@@ -70,8 +69,8 @@ impl<'a> Call<'a> {
     /// The legs in the order in which they were tried, each with its start and, if we routed the
     /// call, its carrier. There is at least one, and the last has the call's own outcome.
     pub fn tried(&self) -> SmallVec<[Leg<'a>; 2]> {
-        let mut legs: SmallVec<[Leg; 2]> =
-            self.legs.iter().copied().filter(Leg::is_named).collect();
+        let mut legs = SmallVec::<[Leg; 2]>::new();
+        self.legs.iter().filter(|leg| leg.is_named()).for_each(|leg| legs.push(*leg));
         let order = |leg: &Leg<'a>| {
             (
                 leg.answer.is_some(),

@@ -18,6 +18,7 @@ mod call;
 mod columns;
 mod event;
 mod generation;
+mod image;
 mod import;
 mod index;
 mod journal;
@@ -69,9 +70,9 @@ pub enum Error {
 const HOUR_MS: i64 = 3600 * 1000;
 const DAY_MS: i64 = 24 * HOUR_MS;
 
-/// Appends a value in the encoding of all of our files.
+/// Appends a value in postcard's encoding.
 fn encode(value: &impl serde::Serialize, out: &mut Vec<u8>) {
-    postcard::to_io(value, out).expect("a vector takes every write");
+    *out = postcard::to_extend(value, std::mem::take(out)).expect("a vector takes every write");
 }
 
 /// A lock's contents are sound between any two operations, so another thread's panic is no harm.

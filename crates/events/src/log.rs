@@ -1,7 +1,8 @@
 //! The log: a file for each generation, in frames that are each one write.
 //!
 //! ```text
-//! frame = magic (4)  checksum (8)  length (4)  bytes of the file known to be synced (8)  record…
+//! frame  = magic (4)  checksum (8)  length (4)  bytes of the file known to be synced (8)  record…
+//! record = time  kind  length  bytes        all but the bytes are varints
 //! ```
 //!
 //! A crash can tear any frame that was not synced. So a bad frame ends the log, unless a later one
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use numdip_durable::{AppendFile, Disk};
-use serde::{Deserialize, Serialize};
+use numdip_table::{put_varint, take_varint};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::archive::{LOG, path_of};
@@ -21,24 +22,26 @@ use crate::{Error, Result};
 const MAGIC: [u8; 4] = *b"\xf5nd1";
 const HEADER_BYTES: usize = 24;
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Record<'a> {
     pub(crate) time: i64,
     pub(crate) kind: Kind,
-    #[serde(serialize_with = "as_bytes")]
     pub(crate) bytes: &'a [u8],
 }
 
-fn as_bytes<S: serde::Serializer>(bytes: &&[u8], out: S) -> std::result::Result<S::Ok, S::Error> {
-    out.serialize_bytes(bytes)
-}
-
-#[derive(Serialize, Deserialize)]
 pub(crate) enum Kind {
     /// A call's image, and the location of the one that it replaces.
     Call(Option<u64>),
     /// Something that only the journal's owner understands.
     Note,
+}
+
+impl<'a> Record<'a> {
+    fn take(from: &mut &'a [u8]) -> Option<Self> {
+        let (time, kind, length) =
+            (take_varint(from)? as i64, take_varint(from)?, take_varint(from)?);
+        let kind = kind.checked_sub(1).map_or(Kind::Note, |old| Kind::Call(old.checked_sub(1)));
+        Some(Self { time, kind, bytes: from.split_off(..length as usize)? })
+    }
 }
 
 /// Records that wait to be written, behind room for their frame's header.
@@ -56,7 +59,11 @@ impl Frame {
 
     #[inline]
     pub(crate) fn push(&mut self, record: &Record) {
-        crate::encode(record, &mut self.bytes);
+        let kind = if let Kind::Call(old) = record.kind { old.map_or(1, |old| old + 2) } else { 0 };
+        [record.time as u64, kind, record.bytes.len() as u64]
+            .into_iter()
+            .for_each(|field| put_varint(&mut self.bytes, field));
+        self.bytes.extend_from_slice(record.bytes);
     }
 }
 
@@ -74,9 +81,7 @@ pub(crate) fn read(path: &Path, mut visit: impl FnMut(Record) -> Option<()>) -> 
     while let Some((mut records, _)) = frame(&bytes[at..]) {
         at += HEADER_BYTES + records.len();
         while !records.is_empty() {
-            let record;
-            (record, records) = postcard::take_from_bytes(records).map_err(|_| damaged())?;
-            visit(record).ok_or_else(damaged)?;
+            Record::take(&mut records).and_then(&mut visit).ok_or_else(damaged)?;
         }
     }
     let mut later = memchr::memmem::find_iter(&bytes[at..], &MAGIC)

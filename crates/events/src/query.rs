@@ -16,7 +16,7 @@ mod measures;
 mod report;
 mod select;
 
-use std::sync::MutexGuard;
+use std::sync::{Arc, MutexGuard};
 
 use numdip_filter::Filter;
 use numdip_records::time::Zone;
@@ -31,6 +31,7 @@ pub use self::report::Report;
 use crate::builder::Builder;
 use crate::columns::{CALL, Columns, Int, LEG, full_mask};
 use crate::generation::{Dead, Held, Part};
+use crate::rollup::Summary;
 use crate::segment::Segment;
 use crate::{Error, Result};
 
@@ -77,6 +78,17 @@ impl Asked<'_> {
         self.measures.iter().any(|measure| measure.is_of_channels())
     }
 
+    /// Whether sums that have no times will do.
+    fn can_use(&self, summary: &Summary) -> bool {
+        let is_summed =
+            |field: &Field| field.is_rolled_up() && matches!(field, Field::Dimension(_));
+        let (first, last) = summary.starts;
+        [first, last].iter().all(|start| self.period().contains(start))
+            && self.question.every_ms.is_none()
+            && !self.wants_channels()
+            && self.filtered.iter().chain(&self.grouped).all(is_summed)
+    }
+
     /// Whether any of a part's calls started in the period or, if that matters, lasted into it.
     fn touches(&self, columns: &dyn Columns) -> bool {
         let last = columns.bounds(if self.wants_channels() { Int::End } else { Int::Start }).1;
@@ -112,6 +124,7 @@ impl Heads {
             for position in (head.seen..images.len()).filter(|&position| !part.dead.has(position)) {
                 head.columns.push_call(&images.call(position), position as u32);
             }
+            head.columns.index();
             head.alive.resize(head.columns.rows().div_ceil(64), 0);
             (rows..head.columns.rows()).for_each(|row| head.alive[row / 64] |= 1 << (row % 64));
             self.0.push(Head {
@@ -151,6 +164,7 @@ impl<'a> Source<'a> {
 pub(crate) struct Sources<'a> {
     pub(crate) imported: Vec<Part>,
     pub(crate) logged: Vec<Part>,
+    pub(crate) summaries: Vec<Arc<Summary>>,
     /// It was taken before `logged` was, so it is never ahead of that.
     pub(crate) heads: MutexGuard<'a, Heads>,
 }
@@ -207,13 +221,27 @@ impl Sources<'_> {
         let add_sealed = |groups, part: &Part| {
             add(groups, Source::sealed(part, part.segment().expect("it is sealed"))?)
         };
-        let groups = self.open(asked).try_fold(Groups::default(), add)?;
+        let mut groups = self.open(asked).try_fold(Groups::default(), add)?;
+        for summary in std::mem::take(&mut self.summaries).iter().filter(|it| asked.can_use(it)) {
+            for parts in [&mut self.imported, &mut self.logged] {
+                let first = parts.partition_point(|part| part.number < summary.parts[0].number);
+                if let Some(columns) =
+                    summary.columns.as_ref().filter(|_| summary.begins(&parts[first..]))
+                {
+                    groups = add(
+                        groups,
+                        Source {
+                            part: &summary.parts[0],
+                            columns,
+                            alive: full_mask(columns.rows()),
+                        },
+                    )?;
+                    parts.drain(first..first + summary.parts.len());
+                }
+            }
+        }
         let sealed = self.into_sealed(asked);
-        // With no groups to work out, a part takes less time than handing it to another thread.
-        let is_light = asked.grouped.is_empty()
-            && question.every_ms.is_none()
-            && question.filter.terms().len() > 1;
-        let groups = if sealed.len() < if is_light { 128 } else { PARTS_FOR_THREADS } {
+        let groups = if sealed.len() < PARTS_FOR_THREADS {
             sealed.iter().try_fold(groups, add_sealed)?
         } else {
             let shares = sealed

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::builder::Builder;
-use crate::columns::{Bitmaps, Columns, Int, Ints, PARTIES, Texts, Values};
+use crate::columns::{Bitmaps, Columns, Int, Ints, PARTIES, Texts, Values, image_check};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 7] = b"numdipc";
@@ -218,9 +218,13 @@ impl Segment {
         self.read(&self.footer.lists[list as usize])
     }
 
-    /// The image of the call at each position.
-    pub(crate) fn images(&self) -> Result<Texts<'_>> {
-        self.texts(&self.footer.images)
+    /// The image at a position. Each has its own checksum, so that a late event reads only its own.
+    pub(crate) fn image(&self, position: usize) -> Result<&[u8]> {
+        let [ends, Section { offset, length, .. }] = &self.footer.images;
+        let (ends, bytes) = (self.read(ends)?, self.map.get(*offset..offset + length));
+        let stored = bytes.and_then(|bytes| Texts { ends, bytes }.get(position).split_last_chunk());
+        let sound = stored.filter(|(image, check)| **check == image_check(image));
+        sound.map(|(image, _)| image).ok_or_else(|| Error::Damaged(self.path.clone()))
     }
 
     pub(crate) fn verify(&self) -> Result<()> {
@@ -288,9 +292,12 @@ impl Columns for Segment {
 
     fn bitmaps(&self, name: &str) -> Result<Option<&Bitmaps>> {
         let Some(Dimension { codes, bitmaps, .. }) = self.find(name) else { return Ok(None) };
-        let Ints { values: Values::U8(values), greatest, .. } = self.stored(codes)? else {
-            return Ok(None);
+        let codes = self.stored(codes)?;
+        let index = || {
+            let mut bitmaps = Bitmaps::default();
+            bitmaps.follow(codes, self.rows());
+            bitmaps
         };
-        Ok(Some(bitmaps.get_or_init(|| Bitmaps::of(values, greatest as usize))))
+        Ok((codes.greatest < Bitmaps::MAX_CODES).then(|| bitmaps.get_or_init(index)))
     }
 }

@@ -1,13 +1,14 @@
 //! A table of prefixes, read as a rate deck.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use numdip_store::{At, Column, Hit, Lookup, Number, Result, Span};
 
-use crate::{Labels, Rate, Scratch, Tariff};
+use crate::prepared::Prepared;
+use crate::{Labels, Probe, Rate, Scratch, Tariff};
 
 /// Where a call's two ends are, in a country whose states have their own rates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Jurisdiction {
     /// In different states.
     Inter,
@@ -59,6 +60,7 @@ pub struct Deck {
     columns: [Option<Column>; COLUMNS.len()],
     /// Some rate has a comma that cannot part thousands.
     has_decimal_commas: OnceLock<bool>,
+    prepared: OnceLock<Arc<Prepared>>,
 }
 
 /// A cell is empty, or holds a value, or holds something else.
@@ -75,12 +77,52 @@ impl Deck {
                  it has {found}, and `load --map rate=COL` renames one"
             ));
         }
-        Ok(Self { lookup, columns, has_decimal_commas: OnceLock::new() })
+        Ok(Self { lookup, columns, has_decimal_commas: OnceLock::new(), prepared: OnceLock::new() })
     }
 
     /// The tables.
     pub fn lookup(&self) -> &Lookup {
         &self.lookup
+    }
+
+    /// Makes look-ups as of `time`, and until the next change of rates, faster. An `earlier` deck's
+    /// work is shared, if it has the same rates.
+    pub fn prepare(&self, time: i64, earlier: Option<&Self>) -> Result<()> {
+        let contents = |deck: &Self| {
+            Vec::from_iter(deck.lookup.tables().iter().map(|table| table.content_id()))
+        };
+        let shared = earlier
+            .filter(|it| contents(it) == contents(self) && !it.is_stale(time))
+            .and_then(|it| it.prepared.get().cloned());
+        if self.prepared.get().is_none() {
+            let anew = || {
+                Prepared::of(self, time, self.columns[..RATE].iter().any(Option::is_some))
+                    .map(|it| it.map(Arc::new))
+            };
+            shared
+                .map_or_else(anew, |shared| Ok(Some(shared)))?
+                .map(|prepared| self.prepared.set(prepared));
+        }
+        Ok(())
+    }
+
+    /// Whether it was prepared for other rates than those of `time`.
+    pub fn is_stale(&self, time: i64) -> bool {
+        self.prepared.get().is_some_and(|prepared| !prepared.times.contains(&time))
+    }
+
+    /// Starts to find a tariff, if the deck is prepared for that time.
+    #[inline]
+    pub fn probe(
+        &self,
+        number: Number,
+        jurisdiction: Option<Jurisdiction>,
+        time: i64,
+    ) -> Option<Probe<'_>> {
+        self.prepared
+            .get()
+            .filter(|prepared| prepared.times.contains(&time))
+            .map(|prepared| prepared.probe(number, jurisdiction))
     }
 
     /// The tariff of a number's longest prefix.
@@ -89,10 +131,13 @@ impl Deck {
         &'a self,
         number: Number,
         jurisdiction: Option<Jurisdiction>,
-        at: At,
+        time: i64,
         scratch: &mut Scratch<'a>,
     ) -> Result<Option<Tariff>> {
-        let hit = scratch.find(&self.lookup, number, at)?;
+        if let Some(probe) = self.probe(number, jurisdiction, time) {
+            return Ok(probe.finish());
+        }
+        let hit = scratch.find(&self.lookup, number, At::Time(time))?;
         hit.map_or(Ok(None), |hit| self.tariff_of(hit, jurisdiction, scratch))
     }
 

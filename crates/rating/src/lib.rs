@@ -9,9 +9,11 @@
 mod deck;
 mod labels;
 mod money;
+mod prepared;
 mod tariff;
 
 pub use deck::{Deck, Jurisdiction};
 pub use labels::{Labels, Scratch};
 pub use money::{Money, Rate, push_decimal, talk_ms};
+pub use prepared::Probe;
 pub use tariff::{Tariff, is_unanswered};

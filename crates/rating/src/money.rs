@@ -43,7 +43,7 @@ fn units(text: &[u8], places: u32) -> Option<i64> {
 macro_rules! fixed_point {
     ($(#[$doc:meta])* $name:ident, $places:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $name(pub i64);
 
         impl $name {

@@ -1,12 +1,10 @@
 //! What one destination costs, and so what a call to it does.
 
-use serde::{Deserialize, Serialize};
-
 use crate::money::rounded;
 use crate::{Money, Rate};
 
 /// One row of a deck, for one jurisdiction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tariff {
     /// The charge for a minute.
     pub rate: Rate,

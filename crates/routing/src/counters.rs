@@ -12,7 +12,9 @@ use std::sync::Arc;
 
 use numdip_events::{Call, Saved};
 use numdip_rating::Money;
+use numdip_store::prefetch_value;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub(crate) use self::contribution::called_key;
@@ -63,6 +65,8 @@ pub struct Counters {
     since: Arc<BTreeMap<u64, i64>>,
     tallies: Shards<Tally>,
     leases: Shards<Lease>,
+    /// There has been one, so they are worth looking in.
+    has_leases: bool,
     purses: Shards<Purse>,
     alerts: Arc<VecDeque<Alert>>,
 }
@@ -74,6 +78,7 @@ impl Default for Counters {
             since: Arc::default(),
             tallies: Shards::new(4096),
             leases: Shards::new(1024),
+            has_leases: false,
             purses: Shards::new(64),
             alerts: Arc::default(),
         }
@@ -90,6 +95,22 @@ impl Counters {
         self.tallies.get(key)
     }
 
+    /// Asks for the memory of the counters that a call belongs to, a step of each at a time, so that
+    /// the waits overlap.
+    #[inline]
+    pub(crate) fn prefetch(&self, plan: &Plan, facts: &mut Facts) {
+        let groups = (0..plan.groups.len()).filter(|&group| !plan.groups[group].is_of_legs);
+        let keys =
+            SmallVec::<[u64; 32]>::from_iter(groups.filter_map(|group| facts.key(plan, group)));
+        keys.iter().for_each(|&key| self.tallies.prefetch(key));
+        let tallies =
+            SmallVec::<[&Tally; 32]>::from_iter(keys.iter().filter_map(|&key| self.tally(key)));
+        tallies.iter().for_each(|tally| prefetch_value(*tally));
+        [true, false].into_iter().for_each(|is_first_time| {
+            tallies.iter().for_each(|tally| tally.prefetch(is_first_time))
+        });
+    }
+
     #[inline]
     fn tally_mut(
         &mut self,
@@ -98,10 +119,9 @@ impl Counters {
         key: u64,
         owner: impl FnOnce() -> u32,
     ) -> &mut Tally {
-        let most = (plan.settings.routing.max_counters / self.tallies.count()).max(16);
-        let shard = self.tallies.shard_mut(key);
-        if (shard.len() >= most || shard.len() == shard.capacity()) && !shard.contains_key(&key) {
-            make_room(shard, most, now);
+        let (count, shard) = (self.tallies.count(), self.tallies.shard_mut(key));
+        if shard.len() == shard.capacity() && !shard.contains_key(&key) {
+            make_room(shard, (plan.settings.routing.max_counters / count).max(16), now);
         }
         shard.entry(key).or_insert_with(|| Box::new(Tally::of(owner())))
     }
@@ -153,10 +173,7 @@ impl Counters {
             purse.reserved = purse.reserved.saturating_add(sign * reserved);
         }
         let lease_key = mix(after.serial, self.seed);
-        let held = self
-            .leases
-            .get(lease_key)
-            .is_some()
+        let held = (self.has_leases && before.is_some() && self.leases.get(lease_key).is_some())
             .then(|| self.leases.shard_mut(lease_key).remove(&lease_key))
             .flatten();
         let mut lease = Lease { gauge: gauge_of(after), keys: Vec::new() };
@@ -174,6 +191,7 @@ impl Counters {
             }
         }
         if !lease.keys.is_empty() {
+            self.has_leases = true;
             self.leases.shard_mut(lease_key).insert(lease_key, Box::new(lease));
         }
     }
@@ -239,6 +257,7 @@ impl Counters {
                 }
                 if holds {
                     tally.gauge.add(&lease.gauge, 1);
+                    lease.keys.reserve(plan.groups.len() - place);
                     lease.keys.push(key);
                 }
             }
@@ -256,15 +275,15 @@ impl Counters {
                     self.tally_mut(plan, now, key, || owner),
                 );
                 tally.lapses_at = tally.lapses_at.max(quiet_until);
-                tally.marks.retain(|mark| mark.quiet_until > now);
-                tally.marks.push(Mark { alert, quiet_until });
+                tally.marks_mut().retain(|mark| mark.quiet_until > now);
+                tally.marks_mut().push(Mark { alert, quiet_until });
             }
             Note::Lift(key, rule) => self
                 .tallies
                 .shard_mut(key)
                 .get_mut(&key)
                 .into_iter()
-                .for_each(|tally| tally.marks.retain(|mark| mark.alert.rule != rule)),
+                .for_each(|tally| tally.marks_mut().retain(|mark| mark.alert.rule != rule)),
             Note::Credit(account, id, amount) => {
                 let purse = self.purse_mut(&account);
                 purse.balance = purse.balance.saturating_add(amount.0);
@@ -283,7 +302,7 @@ impl Counters {
         let marks = self
             .tallies
             .iter()
-            .flat_map(|(key, tally)| tally.marks.iter().map(move |mark| (key, &mark.alert)));
+            .flat_map(|(key, tally)| tally.marks().iter().map(move |mark| (key, &mark.alert)));
         let held = marks.filter(|(_, alert)| alert.until > Some(now));
         let mut blocks =
             Vec::from_iter(held.map(|(key, alert)| Block {
@@ -297,7 +316,7 @@ impl Counters {
     /// The key and the alert of the block that has an id.
     pub(crate) fn block(&self, id: &str, now: i64) -> Option<(u64, &Alert)> {
         let key = u64::from_str_radix(id.get(..16)?, 16).ok()?;
-        let mut alerts = self.tally(key)?.marks.iter().map(|mark| &mark.alert);
+        let mut alerts = self.tally(key)?.marks().iter().map(|mark| &mark.alert);
         alerts
             .find(|alert| alert.until > Some(now) && block_id(key, &alert.rule) == id)
             .map(|alert| (key, alert))
@@ -317,13 +336,12 @@ fn block_id(key: u64, rule: &str) -> String {
 /// has the most, so that one account's flood washes out only its own.
 #[cold]
 fn make_room(shard: &mut Shard<Tally>, most: usize, now: i64) {
+    shard.values().for_each(|tally| prefetch_value(&tally.lapses_at));
     shard.retain(|_, tally| tally.lapses_at > now || tally.gauge.channels > 0);
-    let excess = shard.len().saturating_sub(most - most / 8);
-    if excess == 0 {
-        // Otherwise the next few insertions could each sweep it again.
-        return shard.reserve(shard.len() / 4 + 1);
-    }
-    let idle = shard.iter().filter(|(_, tally)| tally.gauge.channels == 0);
+    // Sizes double, so a shard that is past half of its most must not grow.
+    let excess =
+        if shard.len() * 2 > most { shard.len() - (shard.len().min(most) * 3 / 4) } else { 0 };
+    let idle = shard.iter().filter(|(_, tally)| excess > 0 && tally.gauge.channels == 0);
     let mut idle = Vec::from_iter(idle.map(|(&key, tally)| (tally.owner, -tally.lapses_at, key)));
     idle.sort_unstable();
     // An owner's freshest counter has rank 0.
@@ -332,4 +350,10 @@ fn make_room(shard: &mut Shard<Tally>, most: usize, now: i64) {
     );
     ranked.sort_unstable();
     ranked.into_iter().rev().take(excess).for_each(|(_, key)| drop(shard.remove(&key)));
+    // A new table has no tombstones, and room enough that the next sweep is a while off.
+    let old = std::mem::replace(
+        shard,
+        Shard::with_capacity_and_hasher(shard.len() + shard.len() / 4 + 1, Default::default()),
+    );
+    shard.extend(old);
 }

@@ -156,7 +156,7 @@ impl<'a, 's> Judging<'a, 's> {
         call: &Call,
         counters: &mut [Counter<'s>],
         blocked: &mut Option<Decision<'a>>,
-        scores: &mut Vec<f64>,
+        scores: &mut Vec<(f64, bool)>,
     ) -> Option<&'static str> {
         let (plan, mut why) = (self.plan, None);
         self.facts.set_carrier(plan, candidate.name);
@@ -215,7 +215,7 @@ impl<'a, 's> Judging<'a, 's> {
         };
         let mark = tally.and_then(|tally| {
             tally
-                .marks
+                .marks()
                 .iter()
                 .find(|mark| mark.quiet_until > self.now && mark.alert.rule == rule.name)
         });
@@ -276,13 +276,18 @@ impl<'a, 's> Judging<'a, 's> {
     }
 
     /// The routes, of candidates that come cheapest first.
-    fn order(&mut self, candidates: &[Candidate<'a>], scores: &[f64]) -> Vec<Route<'a>> {
+    fn order(&mut self, candidates: &[Candidate<'a>], scores: &[(f64, bool)]) -> Vec<Route<'a>> {
         let (routing, mut places) =
             (&self.plan.settings.routing, Vec::from_iter(0..candidates.len()));
-        let rank = |place: usize| match routing.order {
+        let order = if scores.iter().any(|&(_, is_judged)| is_judged) {
+            routing.order
+        } else {
+            Order::Cost
+        };
+        let rank = |place: usize| match order {
             Order::Cost => 0.0,
-            Order::Quality => -scores[place],
-            Order::Blend => candidates[place].tariff.rate.to_f64().max(1e-9) / scores[place],
+            Order::Quality => -scores[place].0,
+            Order::Blend => candidates[place].tariff.rate.to_f64().max(1e-9) / scores[place].0,
         };
         places.sort_by(|&a, &b| {
             candidates[a]
@@ -303,7 +308,7 @@ impl<'a, 's> Judging<'a, 's> {
                 let Candidate { name, tariff, is_demoted, .. } = candidates[place];
                 let score = scores
                     .get(place)
-                    .map(|score| format!(", quality {score:.3}"))
+                    .map(|(score, _)| format!(", quality {score:.3}"))
                     .unwrap_or_default();
                 let why = format!(
                     "number {} in the order: rate {}{score}{}",

@@ -81,6 +81,7 @@ fn apply(
 ) {
     if !plan.groups.is_empty() {
         facts.describe(plan, counters.seed, after);
+        counters.prefetch(plan, facts);
     }
     counters.apply(plan, now, before, after, facts);
 }
@@ -135,11 +136,16 @@ impl Desk {
                 (before.account, &before.caller, &before.called, &before.lrn, before.began())
                     != (call.account, &call.caller, &call.called, &call.lrn, call.began())
             };
-            if call.decision.is_none() && before.is_none_or(is_new) {
+            let is_new = before.is_none_or(is_new);
+            if call.decision.is_none() && is_new {
                 plan.describe(&mut call, rating).map_err(fault)?;
             }
-
-            plan.buy(&mut call, rating).map_err(fault)?;
+            if is_new
+                || call.buying.is_none()
+                || before.is_none_or(|before| before.legs != call.legs)
+            {
+                plan.buy(&mut call, rating).map_err(fault)?;
+            }
             if before.is_none() {
                 enrol(ledger, &found, &mut call);
             }
@@ -184,6 +190,7 @@ impl Desk {
                 _ => (None, None),
             };
             facts.describe(plan, counters.seed, &call);
+            counters.prefetch(plan, facts);
 
             let place = &self.reordered
                 [xxhash_rust::xxh3::xxh3_64(call.destination.as_bytes()) as u8 as usize];

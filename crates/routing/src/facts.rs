@@ -60,6 +60,8 @@ pub(crate) struct Facts {
     is_withheld: bool,
     /// Whether the call passes each of the plan's filters, once that is known.
     verdicts: Vec<Option<bool>>,
+    /// The key in each group of calls, once that is known.
+    keys: Vec<Option<Option<u64>>>,
 }
 
 impl Facts {
@@ -87,6 +89,8 @@ impl Facts {
             ),
             other => *other == Party::Unknown,
         };
+        self.keys.clear();
+        self.keys.resize(plan.groups.len(), None);
         self.verdicts.clear();
         self.verdicts.resize(plan.filters.len(), None);
         self.set_carrier(plan, "");
@@ -113,6 +117,14 @@ impl Facts {
     /// The key of a group's counter for this call, if the group counts it.
     #[inline]
     pub(crate) fn key(&mut self, plan: &Plan, group: usize) -> Option<u64> {
+        self.keys[group].unwrap_or_else(|| {
+            let key = self.work_out_key(plan, group);
+            self.keys[group] = (!plan.groups[group].is_of_legs).then_some(key);
+            key
+        })
+    }
+
+    fn work_out_key(&mut self, plan: &Plan, group: usize) -> Option<u64> {
         let group = &plan.groups[group];
         if self.is_withheld && group.per.contains(&Dimension::Caller)
             || !group.filter.is_none_or(|filter| self.passes(plan, filter))

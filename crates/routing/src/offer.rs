@@ -1,8 +1,7 @@
 //! The part of a decision that needs no counters: whose call it is, and what each carrier would charge.
 
 use numdip_events::{Call, Decision, MAX_TEXT_BYTES, Party, Refusal, Route};
-use numdip_rating::{Scratch, Tariff};
-use numdip_store::At;
+use numdip_rating::{Probe, Scratch, Tariff};
 
 use crate::decide::{Step, Trace};
 use crate::plan::rated_number;
@@ -194,14 +193,26 @@ impl Plan {
                 .iter()
                 .any(|rule| rule.action == Action::Route && rule.carriers.contains(name))
         };
-        for (supplier, carrier) in self.suppliers.iter().zip(self.settings.carriers.values()) {
+        let carriers = self.suppliers.iter().zip(self.settings.carriers.values());
+        let mut probes = Vec::from_iter(carriers.clone().map(|(supplier, carrier)| {
+            supplier.deck.as_ref()?.probe(
+                rated_number(call, carrier.rate_by)?,
+                call.jurisdiction,
+                call.heard_at,
+            )
+        }));
+        (0..Probe::STEPS).for_each(|_| probes.iter_mut().flatten().for_each(Probe::advance));
+        for ((supplier, carrier), probe) in carriers.zip(probes) {
             let name = &supplier.name;
             let is_allowed = account.carriers.as_ref().is_none_or(|allowed| allowed.contains(name));
             let why = match (&supplier.deck, rated_number(call, carrier.rate_by)) {
                 _ if !carrier.enabled => "it is disabled",
                 _ if !is_allowed && !is_rerouted_to(name) => "the account may not use it",
-                (Some(deck), Some(number)) => match deck
-                    .tariff(number, call.jurisdiction, At::Time(call.heard_at), scratch)
+                (Some(deck), Some(number)) => match probe
+                    .map_or_else(
+                        || deck.tariff(number, call.jurisdiction, call.heard_at, scratch),
+                        |it| Ok(it.finish()),
+                    )
                     .map_err(fault)?
                 {
                     None => "its deck has no rate for the number",

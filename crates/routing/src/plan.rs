@@ -202,6 +202,20 @@ impl Plan {
         })
     }
 
+    /// Prepares the carriers' decks for deciding now, sharing what an `earlier` plan has. A deck that
+    /// cannot be read is left as it is, and fails when it is asked.
+    pub fn prepare(&self, now: i64, earlier: Option<&Self>) {
+        for name in self.settings.carriers.values().filter_map(|carrier| carrier.deck.as_ref()) {
+            let earlier = earlier.and_then(|plan| plan.decks.get(name)?.as_deref());
+            let _ = self.decks[name].as_ref().map(|deck| deck.prepare(now, earlier));
+        }
+    }
+
+    /// Whether new rates have come into force since it was prepared.
+    pub fn is_stale(&self, now: i64) -> bool {
+        self.suppliers.iter().filter_map(|it| it.deck.as_ref()).any(|deck| deck.is_stale(now))
+    }
+
     /// The settings.
     pub fn settings(&self) -> &Settings {
         &self.settings
@@ -321,7 +335,7 @@ fn tariff<'p>(
     scratch: &mut Scratch<'p>,
 ) -> numdip_store::Result<Option<Tariff>> {
     let Some((deck, number)) = deck.zip(rated_number(call, rate_by)) else { return Ok(None) };
-    deck.tariff(number, call.jurisdiction, At::Time(call.began()), scratch)
+    deck.tariff(number, call.jurisdiction, call.began(), scratch)
 }
 
 /// Makes a group's counters keep what one more rule needs.

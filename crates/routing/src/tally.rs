@@ -10,6 +10,7 @@
 //! sixteenth of it. So it never counts less than its length, and old slices can be merged to the
 //! grain of the windows that still reach them without changing any answer.
 
+use numdip_store::prefetch_value;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const WEEK_MS: i64 = 7 * 24 * 3600 * 1000;
@@ -93,19 +94,21 @@ pub(crate) struct Gauge {
     pub(crate) talking: i64,
     /// The sum of the times at which they were answered.
     pub(crate) answers: i64,
-    /// The sum of their rates, and of each rate times its time of answer.
-    pub(crate) rates: i128,
-    pub(crate) rated_answers: i128,
+    /// The sum of their rates, in millionths, and of each rate times its time of answer. That may
+    /// wrap, since only its difference from the first times the present matters.
+    pub(crate) rates: i64,
+    pub(crate) rated_answers: i64,
 }
 
 impl Gauge {
     #[inline]
-    pub(crate) fn add(&mut self, other: &Self, sign: i8) {
-        self.channels += other.channels * i64::from(sign);
-        self.talking += other.talking * i64::from(sign);
-        self.answers += other.answers * i64::from(sign);
-        self.rates += other.rates * i128::from(sign);
-        self.rated_answers += other.rated_answers * i128::from(sign);
+    pub(crate) fn add(&mut self, other: &Self, sign: i64) {
+        self.channels += other.channels * sign;
+        self.talking += other.talking * sign;
+        self.answers += other.answers * sign;
+        self.rates += other.rates * sign;
+        self.rated_answers =
+            self.rated_answers.wrapping_add(other.rated_answers.wrapping_mul(sign));
     }
 
     pub(crate) fn talk_ms(&self, now: i64) -> i64 {
@@ -114,11 +117,7 @@ impl Gauge {
 
     /// In millionths, as money is.
     pub(crate) fn spend(&self, now: i64) -> i64 {
-        if self.talking == 0 {
-            0
-        } else {
-            ((self.rates * i128::from(now) - self.rated_answers).max(0) as f64 / 6e10) as i64
-        }
+        self.rates.wrapping_mul(now).wrapping_sub(self.rated_answers).max(0) / 60_000
     }
 }
 
@@ -130,22 +129,32 @@ pub(crate) struct Mark {
     pub(crate) quiet_until: i64,
 }
 
+/// What most counters, which see one call, never need.
 #[derive(Clone, Default, Serialize, Deserialize)]
+struct More {
+    /// When each slice after the first began, in order, and the totals before it.
+    times: Vec<i64>,
+    befores: Vec<Sums>,
+    /// The latest distinct numbers called, the oldest first, each with when it last was.
+    called: Vec<(u64, i64)>,
+    marks: Vec<Mark>,
+}
+
+/// What a sweep reads comes first, in one cache line.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[repr(C)]
 pub(crate) struct Tally {
     /// The group and the account that made it.
     pub(crate) owner: u32,
     /// After this it has nothing to say, unless it has calls in progress.
     pub(crate) lapses_at: i64,
     pub(crate) gauge: Gauge,
+    /// When the first slice began, before which the totals were nothing, and when the last did.
+    began: Option<(i64, i64)>,
     totals: Sums,
-    /// When each slice began, in order, and the totals before it.
-    times: Vec<i64>,
-    befores: Vec<Sums>,
     /// The last number called, and how many consecutive ones that made.
     run: (u64, i64),
-    /// The latest distinct numbers called, the oldest first, each with when it last was.
-    called: Vec<(u64, i64)>,
-    pub(crate) marks: Vec<Mark>,
+    more: Option<Box<More>>,
 }
 
 impl Tally {
@@ -154,41 +163,72 @@ impl Tally {
     }
 
     #[inline]
-    pub(crate) fn add(&mut self, shape: &Shape, now: i64, more: &Sums) {
-        let Some(&(_, bits)) = shape.reaches.first() else { return };
-        if self.times.last().is_none_or(|last| last >> bits < now >> bits) {
-            if self.times.len() == self.times.capacity() {
-                self.thin(shape, now);
+    pub(crate) fn marks(&self) -> &[Mark] {
+        self.more.as_ref().map_or(&[], |more| &more.marks)
+    }
+
+    pub(crate) fn marks_mut(&mut self) -> &mut Vec<Mark> {
+        &mut self.more.get_or_insert_default().marks
+    }
+
+    /// Asks for the memory that reading and adding will need: the first time for what says where the rest is.
+    #[inline]
+    pub(crate) fn prefetch(&self, is_first_time: bool) {
+        match self.more.as_deref() {
+            Some(more) if is_first_time => prefetch_value(more),
+            Some(More { times, befores, .. }) => {
+                times.iter().rev().step_by(8).take(8).for_each(prefetch_value);
+                befores.last().inspect(|last| prefetch_value(*last));
             }
-            self.times.push(now);
-            self.befores.push(self.totals);
+            None => {}
         }
-        add_to(&mut self.totals, more);
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, shape: &Shape, now: i64, sums: &Sums) {
+        let Some(&(_, bits)) = shape.reaches.first() else { return };
+        match self.began {
+            None => self.began = Some((now, now)),
+            Some((first, last)) if last >> bits < now >> bits => {
+                self.begin_slice(shape, first, now)
+            }
+            _ => {}
+        }
+        add_to(&mut self.totals, sums);
         self.lapses_at = self.lapses_at.max(now + shape.reach_ms);
     }
 
-    /// Drops the slices that no window tells from the one before, and leaves room for as many again.
-    fn thin(&mut self, shape: &Shape, now: i64) {
-        let mut kept = 0_usize;
-        for place in 0..self.times.len() {
-            let time = self.times[place];
-            let is_needed = |bits| {
-                kept.checked_sub(1).is_none_or(|last| self.times[last] >> bits != time >> bits)
-            };
-            if shape.grain_at(now - time).is_some_and(is_needed) {
-                (self.times[kept], self.befores[kept]) = (time, self.befores[place]);
-                kept += 1;
+    /// When there is no room, it first drops the slices that no window tells from the one before.
+    fn begin_slice(&mut self, shape: &Shape, first: i64, now: i64) {
+        let More { times, befores, .. } = &mut **self.more.get_or_insert_default();
+        if times.len() == times.capacity() {
+            let (mut kept, mut previous) = (0, first);
+            for place in 0..times.len() {
+                let time = times[place];
+                if shape.grain_at(now - time).is_some_and(|bits| previous >> bits != time >> bits) {
+                    (times[kept], befores[kept], previous) = (time, befores[place], time);
+                    kept += 1;
+                }
             }
+            times.truncate(kept);
+            befores.truncate(kept);
+            times.reserve_exact(kept.max(1));
+            befores.reserve_exact(kept.max(1));
         }
-        self.times.truncate(kept);
-        self.befores.truncate(kept);
-        self.times.reserve_exact(kept.max(1));
-        self.befores.reserve_exact(kept.max(1));
+        times.push(now);
+        befores.push(self.totals);
+        self.began = Some((first, now));
     }
 
     #[inline]
     fn before(&self, time: i64) -> &Sums {
-        self.befores.get(self.times.partition_point(|&began| began < time)).unwrap_or(&self.totals)
+        match (self.began, &self.more) {
+            (Some((first, _)), _) if time <= first => &[0; SUMS],
+            (Some((_, last)), Some(more)) if time <= last => {
+                &more.befores[more.times.partition_point(|&began| began < time)]
+            }
+            _ => &self.totals,
+        }
     }
 
     /// What was added in the window that ends now.
@@ -209,11 +249,12 @@ impl Tally {
             self.run = (number, self.run_with(number));
         }
         if shape.most_called > 0 {
-            let known = self.called.iter().rposition(|&(known, _)| known == number);
+            let called = &mut self.more.get_or_insert_default().called;
+            let known = called.iter().rposition(|&(known, _)| known == number);
             known
-                .or((self.called.len() >= shape.most_called).then_some(0))
-                .map(|place| self.called.remove(place));
-            self.called.push((number, now));
+                .or((called.len() >= shape.most_called).then_some(0))
+                .map(|place| called.remove(place));
+            called.push((number, now));
         }
     }
 
@@ -230,7 +271,8 @@ impl Tally {
     #[inline]
     pub(crate) fn distinct_with(&self, number: u64, window_ms: i64, now: i64) -> i64 {
         let start = start_of(window_ms, now);
-        let recent = &self.called[self.called.partition_point(|&(_, time)| time < start)..];
+        let called = self.more.as_ref().map_or(&[][..], |more| &more.called);
+        let recent = &called[called.partition_point(|&(_, time)| time < start)..];
         1 + recent.iter().filter(|&&(known, _)| known != number).count() as i64
     }
 }

@@ -182,8 +182,10 @@ impl Server {
         let names =
             self.store.table_names().unwrap_or_else(|_| old.tables.keys().cloned().collect());
         refused.retain(|name, _| names.contains(name));
-        let (mut tables, mut is_new) =
-            (BTreeMap::new(), settings.is_some() || !old.tables.keys().eq(&names));
+        let (mut tables, mut is_new) = (
+            BTreeMap::new(),
+            settings.is_some() || old.plan.is_stale(now_ms()) || !old.tables.keys().eq(&names),
+        );
         for name in names {
             let newer = self.newer(&name, old.table(&name).ok(), &mut refused);
             is_new |= newer.is_some();
@@ -192,7 +194,9 @@ impl Server {
         }
         if is_new {
             let settings = settings.map_or_else(|| Arc::clone(&old.settings), Arc::new);
-            self.snapshot.store(Arc::new(Snapshot::new(settings, tables)));
+            let snapshot = Snapshot::new(settings, tables);
+            snapshot.plan.prepare(now_ms(), Some(&old.plan));
+            self.snapshot.store(Arc::new(snapshot));
         }
     }
 

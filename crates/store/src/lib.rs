@@ -53,7 +53,7 @@ pub use merge::Merge;
 pub use names::check_name;
 pub use numdip_field::{find_name, number_names};
 pub use numdip_number::{Number, Options as NumberOptions, Reader};
-pub use numdip_table::{Cell, Key, KeyBuf, Match};
+pub use numdip_table::{Cell, Key, KeyBuf, Match, prefetch_value};
 pub use rejects::{Reject, RejectWriter};
 pub use source::Source;
 pub use span::{Span, map_in_order};

@@ -20,6 +20,13 @@ impl Default for TextsBuf {
 }
 
 impl TextsBuf {
+    /// Makes room for so many more short strings.
+    #[inline]
+    pub fn reserve(&mut self, strings: usize) {
+        self.offsets.reserve(strings);
+        self.bytes.reserve(16 * (strings + 2));
+    }
+
     /// Adds a string.
     #[inline]
     pub fn push(&mut self, text: &[u8]) {

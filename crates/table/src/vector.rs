@@ -8,14 +8,29 @@ pub const WINDOW: usize = 32;
 /// Asks for the cache line that holds `bytes[at]`, which need not exist.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8], at: usize) {
+    prefetch_address(bytes.as_ptr().wrapping_add(at));
+}
+
+#[inline(always)]
+fn prefetch_address(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, whatever the address, and x86-64 always has SSE.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(at).cast());
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (bytes, at);
+    let _ = address;
+}
+
+/// Asks for the cache lines that hold a value.
+#[inline(always)]
+pub fn prefetch_value<T>(value: &T) {
+    let address = std::ptr::from_ref(value).cast::<u8>();
+    (0..size_of::<T>())
+        .step_by(64)
+        .chain((size_of::<T>() > 16).then(|| size_of::<T>() - 1))
+        .for_each(|at| prefetch_address(address.wrapping_add(at)));
 }
 
 /// Runs `work`, and all that is inlined into it, with the best instructions that this processor has.

@@ -41,6 +41,7 @@ pub fn parse<'a>(bytes: &'a [u8], words: &mut Vec<&'a [u8]>) -> Result<Option<us
     if count > MAX_KEYS + 1 {
         return Err(Malformed::TooManyKeys);
     }
+    words.reserve(count.min(bytes.len()));
     for _ in 0..count {
         let Some((len, start)) = length(bytes, at, b'$')? else { return Ok(None) };
         at = start + len + 2;

@@ -7,13 +7,16 @@ use foldhash::HashMap;
 
 use super::fields::{View, by_interval};
 use super::{Asked, Source};
-use crate::columns::{Int, Ints, SUMS, TextList, Values};
+use crate::columns::{Int, Ints, SUMS, TextList};
 use crate::{Error, Result};
 
 /// The most rows that an answer may have.
 pub(super) const MAX_GROUPS: usize = 1_000_000;
 /// The most numbers that a part's groups may be spread over.
 const MAX_NUMBERS: u64 = 1 << 15;
+
+/// Runs of rows in one interval that are this long, on average, are each added by themselves.
+const LONG_RUN: usize = 256;
 
 pub(super) type Sums = [i64; SUMS];
 
@@ -67,16 +70,23 @@ impl Numbered {
         self.divide(Ints::of(values), &Vec::from_iter(0..values.len() as u32));
     }
 
-    /// For each number that some row has, the place of one such row.
+    /// For each number that some row has, the place of one such row, in the order of those places.
     fn examples(&self) -> Vec<(usize, usize)> {
         let mut places = vec![u32::MAX; self.count];
-        self.numbers.iter().zip(0..).for_each(|(&number, place)| places[number as usize] = place);
-        places
+        let numbers = if self.count == 1 {
+            &self.numbers[..self.numbers.len().min(1)]
+        } else {
+            &self.numbers
+        };
+        numbers.iter().zip(0..).for_each(|(&number, place)| places[number as usize] = place);
+        let mut examples: Vec<_> = places
             .into_iter()
             .enumerate()
             .filter(|&(_, place)| place != u32::MAX)
             .map(|(number, place)| (number, place as usize))
-            .collect()
+            .collect();
+        examples.sort_unstable_by_key(|&(_, place)| place);
+        examples
     }
 }
 
@@ -96,16 +106,48 @@ impl Groups {
             self.add_channels(asked, source, &views, &rows)?;
         }
         asked.started(source, &mut rows)?;
-        let mut numbered = number(&views, &rows);
-        let mut intervals = Vec::new();
-        if let Some((origin, every_ms)) = asked.intervals() {
-            intervals = source.columns.ints(Int::Start)?.gather(&rows);
-            by_interval(&mut intervals, origin, every_ms, |number| number);
-            numbered.divide_by_values(&intervals);
+        let Some((origin, every_ms)) = asked.intervals() else {
+            return self.add_rows(asked, source, &views, &rows, &[0]);
+        };
+        let starts = source.columns.ints(Int::Start)?;
+        let [first, last] =
+            [starts.least, starts.greatest].map(|start| (start - origin).div_euclid(every_ms));
+        if first == last {
+            return self.add_rows(asked, source, &views, &rows, &[first]);
+        }
+        let mut intervals = starts.gather(&rows);
+        by_interval(&mut intervals, origin, every_ms, |number| number);
+        let (runs, mut rest) = (intervals.chunk_by(i64::eq), &rows[..]);
+        if runs.clone().nth(rows.len() / LONG_RUN).is_some() {
+            return self.add_rows(asked, source, &views, &rows, &intervals);
+        }
+        runs.into_iter().try_for_each(|run| {
+            self.add_rows(
+                asked,
+                source,
+                &views,
+                rest.split_off(..run.len()).unwrap_or_default(),
+                &run[..1],
+            )
+        })
+    }
+
+    /// `intervals` has each row's, or else the one of them all.
+    fn add_rows(
+        &mut self,
+        asked: &Asked,
+        source: &Source,
+        views: &[View],
+        rows: &[u32],
+        intervals: &[i64],
+    ) -> Result<()> {
+        let mut numbered = number(views, rows);
+        if intervals.len() > 1 {
+            numbered.divide_by_values(intervals);
         }
         let examples = numbered.examples();
         let mut totals = vec![Sums::default(); examples.len()];
-        for column in asked.sums() {
+        for column in asked.sums().filter(|&column| source.columns.bounds(column) != (0, 0)) {
             let (ints, mut sums) = (source.columns.ints(column)?, vec![0_i64; numbered.count]);
             if ints
                 .least
@@ -116,21 +158,18 @@ impl Groups {
             {
                 return Err(too_large());
             }
-            match (ints.values, &mut sums[..]) {
-                (Values::Same, _) if ints.base == 0 => continue,
-                (_, [sum]) => ints.each(&rows, 0.., |_: u32, value| *sum += value),
-                (_, sums) => ints.each(&rows, &numbered.numbers, |&number, value| {
-                    sums[number as usize] += value
-                }),
+            match &mut sums[..] {
+                [sum] => *sum = ints.sum(rows),
+                sums => add_each(ints, rows, &numbered.numbers, sums),
             }
             totals
                 .iter_mut()
                 .zip(&examples)
                 .for_each(|(totals, &(number, _))| totals[column as usize] = sums[number]);
         }
-        let places = self.places_of(&views, &rows, &examples)?;
+        let places = self.places_of(views, rows, &examples)?;
         for ((place, totals), (_, example)) in places.into_iter().zip(totals).zip(examples) {
-            self.add_sums((place, intervals.get(example).copied().unwrap_or(0)), totals)?;
+            self.add_sums((place, intervals[example.min(intervals.len() - 1)]), totals)?;
         }
         Ok(())
     }
@@ -234,6 +273,11 @@ impl Groups {
         }
         all
     }
+}
+
+#[inline(never)]
+fn add_each(ints: Ints, rows: &[u32], numbers: &[u32], sums: &mut [i64]) {
+    ints.each(rows, numbers, |&number, value| sums[number as usize] += value);
 }
 
 fn number(views: &[View], rows: &[u32]) -> Numbered {

@@ -74,7 +74,10 @@ impl Asked<'_> {
             (Field::Dimension(name), Some(codes), _)
                 if codes.greatest < 256 || codes.greatest < count(mask) =>
             {
-                let verdicts = (0..=codes.greatest).map(passes).collect::<Result<Vec<_>>>()?;
+                let mut verdicts = Vec::with_capacity(codes.greatest as usize + 1);
+                for code in 0..=codes.greatest {
+                    verdicts.push(passes(code)?);
+                }
                 if verdicts.contains(&true) && verdicts.contains(&false) {
                     match source.columns.bitmaps(name)? {
                         Some(bitmaps) => bitmaps.keep(&verdicts, mask),

@@ -228,7 +228,9 @@ impl Table {
         if !self.is_plainly_data(split.text()) && self.passes(&split, rows) {
             return Ok(());
         }
-        if self.unescaped_quotes && split.escaped {
+        let holds_quote =
+            |field| fields::trimmed(&self.dialect, split.bytes, split.field(field)).contains(&b'"');
+        if self.unescaped_quotes && split.escaped && (0..split.ends.len()).any(holds_quote) {
             return self.resplit(split, rows);
         }
         self.cells(split, rows)

@@ -105,13 +105,13 @@ pub(super) fn gauge_of(call: &Call) -> Gauge {
     let Some(answer) = call.heard_answer_at else {
         return Gauge { channels: 1, ..Gauge::default() };
     };
-    let rate = call.selling.or(call.buying).map_or(0, |tariff| i128::from(tariff.rate.0));
+    let rate = call.selling.or(call.buying).map_or(0, |tariff| tariff.rate.0 / 1_000_000);
     Gauge {
         channels: 1,
         talking: 1,
         answers: answer,
         rates: rate,
-        rated_answers: rate * i128::from(answer),
+        rated_answers: rate.wrapping_mul(answer),
     }
 }
 

@@ -50,6 +50,11 @@ impl<T: Clone> Shards<T> {
     }
 
     #[inline]
+    pub(super) fn prefetch(&self, key: u64) {
+        numdip_store::prefetch_value(&*self.0[self.place(key)]);
+    }
+
+    #[inline]
     pub(super) fn get(&self, key: u64) -> Option<&T> {
         self.0[self.place(key)].get(&key).map(|value| &**value)
     }

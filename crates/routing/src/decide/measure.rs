@@ -162,7 +162,7 @@ impl Reading<'_> {
     }
 }
 
-/// A score from 0 to 1, from the first of some counters that has enough samples.
+/// A score from 0 to 1, from the first of some counters that has enough samples, and whether any has.
 ///
 /// A carrier that has too few is taken to be middling, so that it gets calls once the others do
 /// badly. Its few calls can raise that score but not lower it, so a trickle is enough to recover.
@@ -170,7 +170,7 @@ pub(super) fn quality<'a>(
     tallies: impl Iterator<Item = Option<&'a Tally>>,
     routing: &Routing,
     now: i64,
-) -> f64 {
+) -> (f64, bool) {
     const MIDDLING: [(Measure, f64); 3] =
         [(Measure::Asr, 0.5), (Measure::Acd, 60.0), (Measure::Pdd, 3.0)];
     let score = |sums: &Sums| {
@@ -183,9 +183,9 @@ pub(super) fn quality<'a>(
     for tally in tallies.flatten() {
         sums = tally.window(routing.quality_window.0, now);
         if sums[Sum::Settled as usize] >= routing.quality_samples {
-            return score(&sums);
+            return (score(&sums), true);
         }
     }
     let known = sums[Sum::Settled as usize] as f64 / routing.quality_samples.max(1) as f64;
-    middling + (score(&sums) - middling).max(0.0) * known
+    (middling + (score(&sums) - middling).max(0.0) * known, false)
 }

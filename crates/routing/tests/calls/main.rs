@@ -41,7 +41,7 @@ const PARTIES: &str = "
 fn plan(routing: &str, rest: &str) -> Plan {
     let settings =
         Settings::read(&format!("{rest}\n[routing]\nregion = 'US'\n{routing}\n{PARTIES}")).unwrap();
-    Plan::new(settings.into(), &|name| {
+    let plan = Plan::new(settings.into(), &|name| {
         let (_, text) = TABLES.into_iter().find(|table| table.0 == name)?;
         let feed =
             Feed { key: Some("key".into()), matching: Some(Match::Prefix), ..Feed::default() };
@@ -52,7 +52,9 @@ fn plan(routing: &str, rest: &str) -> Plan {
         let (table, _) =
             delivery.into_temporary_table(name, &[Input::from_bytes(name, text)]).unwrap();
         Some(Ok(Lookup::new(vec![table]).unwrap()))
-    })
+    });
+    plan.prepare(START, None);
+    plan
 }
 
 /// A store, and the desk of the server that is running on it.

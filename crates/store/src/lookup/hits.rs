@@ -109,6 +109,8 @@ impl<'a> Hits<'a> {
         cells.places.clone_from(&self.places);
         cells.texts.clear();
         cells.json.clear();
+        cells.json.reserve(rows.len());
+        cells.texts.reserve(rows.len());
         for (stored, row) in rows {
             cells.json.push(cells.texts.push_with(|out| stored?.append(row, out)));
         }
@@ -117,6 +119,7 @@ impl<'a> Hits<'a> {
 
     pub(super) fn reset(&mut self, queries: usize) {
         self.found.clear();
+        self.found.reserve(queries);
         self.places.clear();
         self.places.resize(queries, OPEN);
     }

@@ -20,14 +20,26 @@ pub fn find<'a, 'b>(
     for (query, number) in (0..).zip(numbers) {
         let Some(number) = number.filter(|_| hits.is_open(query)) else { continue };
         let point = table.matching().point(number.digits());
-        let mut tried = None;
-        while let Some((rank, entry, place)) = next_best(table, sources.clone(), point, tried)? {
-            if hits.offer(query, entry, place) {
-                break;
-            }
-            // The newest entry speaks for its source, so pass over the source's older files.
-            tried = Some((rank.0, rank.1, usize::MAX));
+        settle(table, sources.clone(), point, |entry, place| hits.offer(query, entry, place))?;
+    }
+    Ok(())
+}
+
+/// Offers `take` the entries around a point, the best first, until it takes one.
+#[inline(always)]
+pub fn settle<'a, 'b>(
+    table: &Table,
+    sources: impl Iterator<Item = (&'a Source, Place<'b>)> + Clone,
+    point: u64,
+    mut take: impl FnMut(Entry<'a>, Place<'b>) -> bool,
+) -> Result<()> {
+    let mut tried = None;
+    while let Some((rank, entry, place)) = next_best(table, sources.clone(), point, tried)? {
+        if take(entry, place) {
+            break;
         }
+        // The newest entry speaks for its source, so pass over the source's older files.
+        tried = Some((rank.0, rank.1, usize::MAX));
     }
     Ok(())
 }

@@ -203,6 +203,56 @@ impl Lookup {
         Ok(())
     }
 
+    /// Shows `visit` the answer at `time` for every number at once, if this is one table of prefixes.
+    /// It gets the first [point](Match::point) of each stretch that has one answer, in order from 0.
+    /// Gives the times for which those answers hold.
+    pub fn each_stretch<'a>(
+        &'a self,
+        time: i64,
+        mut visit: impl FnMut(u64, Option<Hit<'a>>) -> Result<()>,
+    ) -> Result<Option<std::ops::Range<i64>>> {
+        let [table] = &self.tables[..] else { return Ok(None) };
+        if table.matching() != Match::Prefix {
+            return Ok(None);
+        }
+        let (mut points, mut times) = (vec![0], i64::MIN..i64::MAX);
+        for file in table.sources().iter().flat_map(Source::files) {
+            for group in (0..file.group_count()).map(|group| file.group(group)) {
+                let group = group?;
+                for entry in (0..group.key_count()).map(|index| group.entry(index)) {
+                    let interval =
+                        entry.interval_key().map(|key| key.key().interval(Match::Prefix));
+                    points.extend(interval.into_iter().flat_map(|(first, last)| [first, last + 1]));
+                    for date in
+                        entry.rows().map(|row| row.effective()).filter(|_| table.has_dates())
+                    {
+                        times = if date <= time {
+                            times.start.max(date)..times.end
+                        } else {
+                            times.start..times.end.min(date)
+                        };
+                    }
+                }
+            }
+        }
+        points.sort_unstable();
+        points.dedup();
+        for point in points {
+            let mut hit = None;
+            interval::settle(
+                table,
+                places(0, table, None, At::Time(time)),
+                point,
+                |entry, place| {
+                    hit = Hit::new(0, entry, place);
+                    hit.is_some()
+                },
+            )?;
+            visit(point, hit)?;
+        }
+        Ok(Some(times))
+    }
+
     /// The table that a hit came from.
     pub fn table_of(&self, hit: Hit<'_>) -> &Table {
         &self.tables[usize::from(hit.table)]
