@@ -63,13 +63,22 @@ def sipp(scenario: str, port: int, messages: Path, *options: object) -> list[obj
     path = ROOT / f"interop/sipp/{scenario}.xml"
     local = ["-i", "127.0.0.1", "-p", port, "-ci", "127.0.0.1", "-mp", free_port() & ~3]
     traced = ["-nostdin", "-trace_msg", "-message_file", messages]
-    return ["sipp", *(["-sf", path] if path.exists() else ["-sn", scenario]), *local, *traced, *options]
+    return [
+        "sipp",
+        *(["-sf", path] if path.exists() else ["-sn", scenario]),
+        *local,
+        *traced,
+        *options,
+    ]
 
 
 @contextmanager
 def kamailio(folder: Path, example: str, port: int, **texts: str) -> Iterator[None]:
     """Keeps Kamailio running on one of the configurations in examples/, with some of its names redefined."""
-    defines = [f"LISTEN=udp:127.0.0.1:{port}", *(f'{name}="{text}"' for name, text in texts.items())]
+    defines = [
+        f"LISTEN=udp:127.0.0.1:{port}",
+        *(f'{name}="{text}"' for name, text in texts.items()),
+    ]
     options = ["-DD", "-E", "-f", ROOT / f"examples/kamailio/{example}.cfg", "-Y", folder]
     with running("kamailio", *options, *(f"-A{it}" for it in defines), log=folder / "kamailio.log"):
         wait_until(lambda: is_bound(port))

@@ -61,7 +61,9 @@ def test_limits_failover_and_statistics(numdip):
 
     with (
         numdip.serving(SETTINGS.format(**ports)) as served,
-        kamailio(folder, "route", proxy, NUMDIP=f"name=numdip;addr=127.0.0.1;port={served['redis']}"),
+        kamailio(
+            folder, "route", proxy, NUMDIP=f"name=numdip;addr=127.0.0.1;port={served['redis']}"
+        ),
         carrier("beta", "answering"),
     ):
         with carrier("alpha", "failing"):

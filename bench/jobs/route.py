@@ -101,7 +101,12 @@ def run(bench: Bench) -> None:
 def decisions(bench: Bench) -> None:
     calls, rounds = bench.scratch / "store/.calls", itertools.count()
 
-    def ours(accounts: int, is_busy: bool = False, is_queried: bool = False, scopes: list[list[str]] = SCOPES) -> float:
+    def ours(
+        accounts: int,
+        is_busy: bool = False,
+        is_queried: bool = False,
+        scopes: list[list[str]] = SCOPES,
+    ) -> float:
         """A busy server already has its stored calls, and 100,000 live ones."""
         if not is_busy:
             files.remove(calls)
@@ -150,7 +155,11 @@ def decisions(bench: Bench) -> None:
     )
     if bench.wants("decisions, at scale"):
         fresh = ours(50, scopes=NEW_SCOPES)
-        bench.report("decisions, with 80 new counters each", f"{fresh:,.0f}/s", f"{fresh / theirs:.1f}x Valkey")
+        bench.report(
+            "decisions, with 80 new counters each",
+            f"{fresh:,.0f}/s",
+            f"{fresh / theirs:.1f}x Valkey",
+        )
         queried = ours(50, is_queried=True)
         bench.at_most(
             "decisions, with 100 queries a second: CPU for each",

@@ -14,7 +14,7 @@ from http.client import HTTPConnection
 
 import polars as pl
 
-from harness import engines, resp, servers
+from harness import engines, files, resp, servers
 from harness.bench import Bench, Side
 from harness.results import Result, duration
 from harness.servers import Server
@@ -49,10 +49,14 @@ def get(connection: HTTPConnection, query: str) -> list[dict[str, object]]:
 
 def run(bench: Bench) -> None:
     load_tables(bench)
-    calls = int(3_000_000 * bench.scale)
+    calls, seconds = int(3_000_000 * bench.scale), {}
+    if bench.wants(title := "event intake, one event a call"):
+        with numdip(bench, SETTINGS) as ours:
+            seconds[title] = feed(bench, *ours["redis"], "call-ends")
+        files.remove(bench.scratch / "store/.calls")
     with numdip(bench, SETTINGS) as ours:
         (server, port), http = ours["redis"], HTTPConnection("127.0.0.1", ours["http"][1])
-        seconds = feed(bench, server, port, "call-events")
+        seconds["event intake, 2.7 events a call"] = feed(bench, server, port, "call-events")
         if bench.wants("event intake", "stats, three filters", "stats, group-by"):
             race(bench, calls, port, http, seconds)
         # The server closes a connection that has been idle.
@@ -68,7 +72,9 @@ def run(bench: Bench) -> None:
         bench.at_most(f"restart with {calls:,} calls", time.perf_counter() - start, 5, " s")
 
 
-def race(bench: Bench, calls: int, port: int, http: HTTPConnection, seconds: float) -> None:
+def race(
+    bench: Bench, calls: int, port: int, http: HTTPConnection, seconds: dict[str, float]
+) -> None:
     records = bench.workload("calls")
     frame = pl.read_csv(records, columns=[*DIMENSIONS, "start", "cause", "duration"])
     frame = frame.cast(
@@ -94,10 +100,9 @@ def race(bench: Bench, calls: int, port: int, http: HTTPConnection, seconds: flo
 
     with servers.valkey() as (peer, peer_port):
         theirs = feed(bench, peer, peer_port, "call-sets")
-        rates = (f"{calls / seconds:,.0f} calls/s", f"Valkey {calls / theirs:,.0f} calls/s")
-        bench.record(
-            Result("event intake", *rates, f"{theirs / seconds:.2f}x", "5x", theirs >= 5 * seconds)
-        )
+        for title, taken in seconds.items():
+            rates = (f"{calls / taken:,.0f} calls/s", f"Valkey {calls / theirs:,.0f} calls/s")
+            bench.record(Result(title, *rates, f"{theirs / taken:.2f}x", "5x", theirs >= 5 * taken))
         bench.report(
             "memory for each call held, in Valkey", "", f"{peer.memory() / calls:.0f} bytes"
         )

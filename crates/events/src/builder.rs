@@ -110,7 +110,10 @@ impl Builder {
         let whole = Leg { start: Some(call.began()), ringing: call.rang_at(), cause, ..*last };
         if call.refusal().is_some() {
             return self.push_leg(call, &whole, true, CALL, position);
-        } else if before.is_empty() && whole == *last {
+        } else if before.is_empty()
+            && (whole.start, whole.ringing) == (last.start, last.ringing)
+            && (cause.is_empty() || cause == last.cause)
+        {
             return self.push_leg(call, &whole, true, CALL | LEG, position);
         }
         self.push_leg(call, &whole, true, CALL, position);

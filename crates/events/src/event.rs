@@ -132,10 +132,11 @@ impl<'a> Event<'a> {
             Some(self.time.unwrap_or(now)),
             Leg { label: self.leg, carrier: self.carrier, ..Leg::default() },
         );
-        let is_named = leg != Leg::default();
+
         match kind {
             Kind::Start => {
-                (call.start, leg.start) = (earlier(call.start, time), time.filter(|_| is_named))
+                (call.start, leg.start) =
+                    (earlier(call.start, time), time.filter(|_| leg.is_named()))
             }
             Kind::Ringing => leg.ringing = time,
             Kind::Answer => {
@@ -151,7 +152,7 @@ impl<'a> Event<'a> {
         call.has_expired &= call.end.is_none() && call.lease_ends() <= now;
         match call.legs.iter_mut().find(|known| known.is_same_as(&leg)) {
             Some(known) => known.merge(&leg),
-            None => call.legs.extend(Some(leg).filter(|leg| *leg != Leg::default())),
+            None => call.legs.extend((leg.is_named() || leg.first_time().is_some()).then_some(leg)),
         }
         if call.legs.len() > MAX_LEGS || call.extras.len() > MAX_EXTRAS {
             return Err(Error::Refused(format!(

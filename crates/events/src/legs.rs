@@ -37,7 +37,7 @@ impl<'a> Leg<'a> {
         [self.start, self.ringing, self.answer, self.failed].into_iter().flatten().min()
     }
 
-    fn is_named(&self) -> bool {
+    pub(crate) fn is_named(&self) -> bool {
         !self.label.is_empty() || !self.carrier.is_empty()
     }
 
@@ -47,10 +47,12 @@ impl<'a> Leg<'a> {
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        match (self.label, other.label) {
-            ("", "") => self.carrier == other.carrier,
-            ("", _) | (_, "") => self.carrier == other.carrier && !self.carrier.is_empty(),
-            (ours, theirs) => ours == theirs,
+        if !self.is_named() || !other.is_named() {
+            self.is_named() == other.is_named()
+        } else if self.label.is_empty() || other.label.is_empty() {
+            self.carrier == other.carrier
+        } else {
+            self.label == other.label
         }
     }
 

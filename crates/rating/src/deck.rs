@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use numdip_store::{At, Column, Hit, Lookup, Number, Result, Span};
+use numdip_store::{At, Column, Hit, Hits, Lookup, Number, Result, Span};
 
 use crate::prepared::Prepared;
 use crate::{Labels, Probe, Rate, Scratch, Tariff};
@@ -141,6 +141,11 @@ impl Deck {
         hit.map_or(Ok(None), |hit| self.tariff_of(hit, jurisdiction, scratch))
     }
 
+    /// Asks for the memory that [`tariff_of`](Self::tariff_of) will read for some hits.
+    pub fn prefetch(&self, hits: &Hits) {
+        self.columns.iter().flatten().for_each(|column| hits.prefetch(column));
+    }
+
     /// The tariff in a row. There is none if it has no rate, or a cell that it needs cannot be read.
     #[inline]
     pub fn tariff_of(
@@ -225,9 +230,10 @@ fn may_part_thousands(text: &[u8]) -> bool {
 
 /// Reads `30/6`, or `30+6`, or `60` for `60/60`.
 fn increment(text: &[u8]) -> Option<(u32, u32)> {
-    let mut parts =
-        str::from_utf8(text).ok()?.split(['/', '+']).map(|it| it.trim().parse::<u32>().ok());
-    let least_s = parts.next()??;
-    let step_s = parts.next().unwrap_or(Some(least_s)).filter(|&step| step > 0)?;
-    parts.next().is_none().then_some((least_s, step_s))
+    let seconds = |text: &[u8]| str::from_utf8(text.trim_ascii()).ok()?.parse::<u32>().ok();
+    let (least, step) = text
+        .iter()
+        .position(|byte| b"/+".contains(byte))
+        .map_or((text, text), |at| (&text[..at], &text[at + 1..]));
+    seconds(least).zip(seconds(step).filter(|&step| step > 0))
 }

@@ -14,7 +14,7 @@ impl Plan {
 
     /// The settings of a route's carrier, unless it has been taken out of them since.
     pub fn carrier_of(&self, route: &Route) -> Option<&Carrier> {
-        self.settings.carriers.get(route.carrier)
+        self.supplier(route.carrier).map(|supplier| &supplier.carrier)
     }
 
     /// Appends what to dial at a carrier.

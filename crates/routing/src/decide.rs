@@ -9,6 +9,7 @@ use self::measure::{Reading, Window, quality};
 use crate::counters::Note;
 use crate::facts::Facts;
 use crate::offer::{Candidate, refusal};
+use crate::plan::Placed;
 use crate::rules::{Action, Rule};
 use crate::settings::Order;
 use crate::tally::Tally;
@@ -35,6 +36,10 @@ impl Step {
     pub(crate) fn carrier(name: &str, result: &'static str, why: impl ToString) -> Self {
         Self { rule: String::new(), carrier: name.into(), result, why: why.to_string() }
     }
+}
+
+fn step(rule: &Rule, carrier: Option<(&str, Tariff)>, result: &'static str, why: String) -> Step {
+    Step { rule: rule.name.clone(), carrier: carrier.map_or("", |it| it.0).into(), result, why }
 }
 
 /// Which of a decision's steps to keep.
@@ -82,9 +87,9 @@ impl<'a, 's> Judging<'a, 's> {
         let (plan, mut refused, mut only) = (self.plan, None, None);
         let mut counters =
             Vec::from_iter((0..plan.groups.len()).map(|group| self.counter(group, false)));
-        for &(rule, group) in &plan.rules[0] {
-            let rule = &plan.settings.rules[rule];
-            let Some(reason) = self.judge(rule, group, &mut counters[group], call, None) else {
+        for placed in &plan.rules[0] {
+            let Some((rule, reason)) = self.judge(placed, &mut counters[placed.group], call, None)
+            else {
                 continue;
             };
             match rule.action {
@@ -163,12 +168,10 @@ impl<'a, 's> Judging<'a, 's> {
         for group in (0..plan.groups.len()).filter(|&group| plan.groups[group].is_of_legs) {
             counters[group] = self.counter(group, true);
         }
-        for &(rule, group) in &plan.rules[1] {
-            let rule = &plan.settings.rules[rule];
-            let Some(reason) = self.judge(
-                rule,
-                group,
-                &mut counters[group],
+        for placed in &plan.rules[1] {
+            let Some((rule, reason)) = self.judge(
+                placed,
+                &mut counters[placed.group],
                 call,
                 Some((candidate.name, candidate.tariff)),
             ) else {
@@ -193,43 +196,46 @@ impl<'a, 's> Judging<'a, 's> {
         why
     }
 
-    /// Says why a rule acts, if it does.
+    /// Gives a rule and why it acts, if it does.
     #[inline(always)]
     fn judge(
         &mut self,
-        rule: &Rule,
-        group: usize,
+        placed: &Placed,
         counter: &mut Counter,
         call: &Call,
         carrier: Option<(&str, Tariff)>,
-    ) -> Option<String> {
-        let step = |result, why| Step {
-            rule: rule.name.clone(),
-            carrier: carrier.map_or("", |it| it.0).into(),
-            result,
-            why,
-        };
+    ) -> Option<(&'a Rule, String)> {
+        let rule = &self.plan.settings.rules[placed.rule];
         let Some((key, tally, window)) = counter else {
-            self.trace.all(|| step("skipped", "it does not apply to the call".into()));
+            self.trace
+                .all(|| step(rule, carrier, "skipped", "it does not apply to the call".into()));
             return None;
         };
-        let mark = tally.and_then(|tally| {
-            tally
-                .marks()
-                .iter()
-                .find(|mark| mark.quiet_until > self.now && mark.alert.rule == rule.name)
+        let (plan, counters, now, buying) =
+            (self.plan, self.counters, self.now, carrier.map(|it| it.1));
+        let mut reading =
+            Reading { plan, counters, placed, tally: *tally, window, call, buying, now };
+        let is_plain = tally.is_none_or(|tally| tally.marks().is_empty())
+            && !matches!(self.trace, Trace::All(_));
+        if is_plain && placed.first_test.as_ref().is_some_and(|test| !reading.holds(test)) {
+            return None;
+        }
+        self.judge_fully(rule, *key, reading, carrier).map(|reason| (rule, reason))
+    }
+
+    #[inline(never)]
+    fn judge_fully(
+        &mut self,
+        rule: &Rule,
+        key: u64,
+        mut reading: Reading,
+        carrier: Option<(&str, Tariff)>,
+    ) -> Option<String> {
+        let (marks, step) = (reading.tally.map_or(&[][..], Tally::marks), |result, why| {
+            step(rule, carrier, result, why)
         });
-        let mut reading = Reading {
-            counters: self.counters,
-            plan: self.plan,
-            group,
-            tally: *tally,
-            window,
-            rule,
-            call,
-            buying: carrier.map(|it| it.1),
-            now: self.now,
-        };
+        let mark =
+            marks.iter().find(|mark| mark.quiet_until > self.now && mark.alert.rule == rule.name);
         let reason = match mark.and_then(|mark| Some((mark.alert.until?, &mark.alert.reason))) {
             Some((until, reason)) => {
                 format!("held until {}: {reason}", numdip_records::time::rfc3339(until))
@@ -241,7 +247,7 @@ impl<'a, 's> Judging<'a, 's> {
             }
         };
         if mark.is_none() {
-            self.raise(rule, group, *key, call, &reason);
+            self.raise(rule, reading.placed.group, key, reading.call, &reason);
         }
         if let Trace::Actions(steps) | Trace::All(steps) = self.trace {
             steps.push(step(

@@ -193,7 +193,7 @@ impl Plan {
                 .iter()
                 .any(|rule| rule.action == Action::Route && rule.carriers.contains(name))
         };
-        let carriers = self.suppliers.iter().zip(self.settings.carriers.values());
+        let carriers = self.suppliers.iter().map(|supplier| (supplier, &supplier.carrier));
         let mut probes = Vec::from_iter(carriers.clone().map(|(supplier, carrier)| {
             supplier.deck.as_ref()?.probe(
                 rated_number(call, carrier.rate_by)?,

@@ -12,7 +12,7 @@ use numdip_store::{At, Lookup};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::facts::Dimension;
-use crate::rules::{self, Measure, Rule};
+use crate::rules::{self, Measure, Rule, Test};
 use crate::settings::{Labelled, Order, RateBy};
 use crate::tally::Shape;
 use crate::{Account, Carrier, Settings};
@@ -30,9 +30,19 @@ pub(crate) struct Group {
     pub(crate) shape: Shape,
 }
 
+/// A rule's place in the settings, beside all that is needed to see that it does not act.
+pub(crate) struct Placed {
+    pub(crate) rule: usize,
+    pub(crate) group: usize,
+    /// 0 if it has none.
+    pub(crate) window_ms: i64,
+    pub(crate) first_test: Option<Test>,
+}
+
 /// A carrier, with its deck if that can be had.
 pub(crate) struct Supplier {
     pub(crate) name: String,
+    pub(crate) carrier: Carrier,
     pub(crate) deck: Option<Arc<Deck>>,
 }
 
@@ -45,13 +55,14 @@ pub struct Plan {
     destinations: Option<Labels>,
     states: Option<Labels>,
     decks: HashMap<String, Option<Arc<Deck>>>,
-    /// In the order of the settings' carriers.
     pub(crate) suppliers: Vec<Supplier>,
+    /// The place of each, by its name.
+    places: HashMap<String, usize>,
     pub(crate) filters: Vec<(Filter, Vec<Dimension>)>,
     pub(crate) filters_on_carriers: Vec<usize>,
     pub(crate) groups: Vec<Group>,
-    /// Each rule's place in the settings, and its group: first those on calls, then those on carriers.
-    pub(crate) rules: [Vec<(usize, usize)>; 2],
+    /// First the rules on calls, and then those on carriers.
+    pub(crate) rules: [Vec<Placed>; 2],
     /// The groups of each carrier's channels, and of its quality for one account and for all.
     pub(crate) channels: Option<usize>,
     pub(crate) quality: Vec<usize>,
@@ -104,6 +115,7 @@ impl Plan {
         }
         let supplier = |(name, carrier): (&String, &Carrier)| Supplier {
             name: name.clone(),
+            carrier: carrier.clone(),
             deck: carrier.deck.as_ref().and_then(|deck| decks[deck].clone()),
         };
         let region =
@@ -112,6 +124,7 @@ impl Plan {
             reader: Reader::new(&numdip_number::Options { region, ..Default::default() }),
             times: TimeReader::new(&routing.zone, None),
             suppliers: settings.carriers.iter().map(supplier).collect(),
+            places: settings.carriers.keys().cloned().zip(0..).collect(),
             settings: Arc::clone(&settings),
             portability,
             destinations,
@@ -160,7 +173,12 @@ impl Plan {
                 rule.is_of_legs,
             );
             widen(&mut self.groups[group].shape, rule);
-            self.rules[usize::from(rule.is_of_carriers)].push((place, group));
+            self.rules[usize::from(rule.is_of_carriers)].push(Placed {
+                rule: place,
+                group,
+                window_ms: rule.window_ms.unwrap_or(0),
+                first_test: rule.tests.first().copied(),
+            });
         }
         self.faults.extend(self.broken_rule.clone());
         self.halted = self.halted.take().or(self.broken_rule.clone());
@@ -256,6 +274,11 @@ impl Plan {
         (self.settings.routing.max_duration.0 / 1000) as u32
     }
 
+    #[inline]
+    pub(crate) fn supplier(&self, name: &str) -> Option<&Supplier> {
+        self.places.get(name).map(|&place| &self.suppliers[place])
+    }
+
     pub(crate) fn deck_of(&self, account: &Account) -> Option<&Deck> {
         self.decks[account.deck.as_ref()?].as_deref()
     }
@@ -312,11 +335,11 @@ impl Plan {
         let name = call.tried().last().map_or("", |leg| leg.carrier);
         let quoted =
             call.routes().iter().find(|route| route.carrier == name).and_then(|route| route.tariff);
-        call.buying = match (quoted, self.settings.carriers.get(name)) {
-            (None, Some(Carrier { deck: Some(deck), rate_by, .. })) => {
-                tariff(self.decks[deck].as_deref(), *rate_by, call, scratch)?
+        call.buying = match self.supplier(name).filter(|_| quoted.is_none()) {
+            Some(supplier) => {
+                tariff(supplier.deck.as_deref(), supplier.carrier.rate_by, call, scratch)?
             }
-            _ => quoted,
+            None => quoted,
         };
         Ok(())
     }

@@ -119,7 +119,7 @@ pub(crate) enum RateBy {
 }
 
 /// A supplier of routes.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Carrier {
     pub(crate) deck: Option<String>,

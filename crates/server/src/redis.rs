@@ -127,7 +127,7 @@ impl Redis {
                 (b"EVENT" | b"ROUTE", None) => {
                     let desk = desk
                         .get_or_insert_with(|| calls::Commands::new(server, snapshot, &self.token));
-                    desk.answer(name, arguments, &mut self.owed, &mut replies)
+                    desk.answer(request, name, arguments, &mut self.owed, &mut replies)
                 }
                 (_, None) => greeting::housekeeping(name, command, arguments, &mut replies),
             }

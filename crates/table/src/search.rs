@@ -120,6 +120,28 @@ impl File {
         self.group(self.group_for_head(guide, number).min(self.group_count() - 1))
     }
 
+    /// Asks for the memory that [`find_around`](Self::find_around) will read for some points, in two
+    /// passes, so that the waits overlap.
+    #[inline]
+    pub fn prefetch_around(&self, points: &[u64]) {
+        let Some(last_group) = self.group_count().checked_sub(1) else { return };
+        let intervals = |point: u64| match &self
+            .group(self.group_for_head(None, point + 1).min(last_group))
+            .ok()?
+            .index
+        {
+            Index::Intervals(intervals) => Some((intervals, point + 1)),
+            _ => None,
+        };
+        let places = Vec::from_iter(points.iter().copied().filter_map(intervals));
+        places.iter().for_each(|(intervals, after)| intervals.firsts.prefetch_bucket(*after));
+        for (intervals, after) in places {
+            let near = intervals.firsts.bucket(after).start;
+            intervals.widths.prefetch(near);
+            intervals.parents.prefetch(near);
+        }
+    }
+
     /// Offers `visit` each prefix or range that holds a [point](crate::Match::point), with its
     /// width and first point, from the last to start to the first, until it returns false.
     #[inline]

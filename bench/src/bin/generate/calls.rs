@@ -21,6 +21,8 @@ pub enum Shape {
     Records,
     /// `EVENT`s: a start, an answer if there is one, and an end.
     Events,
+    /// One `EVENT`, an end that says all.
+    Ends,
     /// Four `ZADD`s.
     SortedSets,
     /// A `ROUTE`.
@@ -102,6 +104,13 @@ impl Calls {
             Shape::SortedSets => ["all", &account, &carrier, &destination]
                 .into_iter()
                 .for_each(|set| command(text, &["ZADD", set, &start, &id])),
+            Shape::Ends => command(
+                text,
+                &[
+                    "EVENT", &id, "end", "time", &end, "account", &account, "carrier", &carrier,
+                    "caller", &caller, "called", &called, "cause", cause, "duration", &duration,
+                ],
+            ),
             Shape::Events => {
                 command(
                     text,

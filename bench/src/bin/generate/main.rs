@@ -84,6 +84,8 @@ enum Workload {
     Calls,
     /// As calls, in EVENT commands
     CallEvents,
+    /// As calls, in one EVENT each
+    CallEnds,
     /// As calls, in ZADD commands
     CallSets,
     /// 100,000 ROUTE commands
@@ -121,6 +123,7 @@ fn generate(args: &Args) -> io::Result<()> {
     match args.workload {
         Workload::Calls => day(calls::Shape::Records, scaled(3_000_000)),
         Workload::CallEvents => day(calls::Shape::Events, scaled(3_000_000)),
+        Workload::CallEnds => day(calls::Shape::Ends, scaled(3_000_000)),
         Workload::CallSets => day(calls::Shape::SortedSets, scaled(3_000_000)),
         Workload::CallRoutes => day(calls::Shape::Routes, scaled(100_000)),
         Workload::Deck => calls::write_deck(&mut file()?, round("deck"), 200_000),

@@ -119,6 +119,7 @@ impl<'a> Rater<'a> {
         }
         let [durations, dispositions, callers] =
             [best.or(other), disposition, caller].map(|column| batch.column(column));
+        rating.deck.prefetch(hits);
         self.charges.clear();
         for (row, &called) in self.called.iter().enumerate() {
             let is_free = disposition.is_some()

@@ -4,7 +4,8 @@ use numdip_events::Call;
 use numdip_rating::{Money, Rate, Tariff};
 
 use crate::counters::called_key;
-use crate::rules::{Measure, Rule, Test};
+use crate::plan::Placed;
+use crate::rules::{Measure, Test};
 use crate::settings::Routing;
 use crate::tally::{Sum, Sums, Tally, WEEK_MS};
 use crate::{Counters, Plan};
@@ -17,10 +18,10 @@ pub(super) struct Window(i64, Sums);
 pub(super) struct Reading<'a> {
     pub(super) plan: &'a Plan,
     pub(super) counters: &'a Counters,
-    pub(super) group: usize,
+    pub(super) placed: &'a Placed,
     pub(super) tally: Option<&'a Tally>,
     pub(super) window: &'a mut Window,
-    pub(super) rule: &'a Rule,
+
     pub(super) call: &'a Call<'a>,
     pub(super) buying: Option<Tariff>,
     pub(super) now: i64,
@@ -50,7 +51,7 @@ impl Reading<'_> {
     /// A measure's value if this call goes ahead, and how many calls it is of. It is NaN if there is none.
     #[inline(always)]
     fn value(&mut self, measure: Measure) -> (f64, i64) {
-        let (window_ms, now, tally) = (self.rule.window_ms.unwrap_or(0), self.now, self.tally);
+        let (window_ms, now, tally) = (self.placed.window_ms, self.now, self.tally);
         if self.window.0 != window_ms {
             *self.window = Window(
                 window_ms,
@@ -105,12 +106,12 @@ impl Reading<'_> {
     /// It is NaN until the week before has been counted.
     #[inline(always)]
     fn limit(&self, test: &Test) -> f64 {
-        let window_ms = self.rule.window_ms.unwrap_or(0);
+        let window_ms = self.placed.window_ms;
         if !test.is_weekly {
             test.limit
         } else if self
             .counters
-            .was_counting(self.plan.groups[self.group].id, self.now - WEEK_MS - window_ms)
+            .was_counting(self.plan.groups[self.placed.group].id, self.now - WEEK_MS - window_ms)
         {
             test.limit
                 * of_sums(
@@ -145,19 +146,21 @@ impl Reading<'_> {
                 ((value * 1e6).round() / 1e6).to_string()
             }
         };
-        let described = Vec::from_iter(self.rule.tests.iter().map(|test| {
-            let ((value, samples), bound) =
-                (self.value(test.measure), if test.holds[2] { "most" } else { "least" });
-            let few = (samples < test.least_samples)
-                .then(|| format!(", on {samples} of the {} samples needed", test.least_samples));
-            format!(
-                "{} is {}, and the {bound} is {}{}",
-                test.measure.name(),
-                shown(value),
-                shown(self.limit(test)),
-                few.unwrap_or_default()
-            )
-        }));
+        let described =
+            Vec::from_iter(self.plan.settings.rules[self.placed.rule].tests.iter().map(|test| {
+                let ((value, samples), bound) =
+                    (self.value(test.measure), if test.holds[2] { "most" } else { "least" });
+                let few = (samples < test.least_samples).then(|| {
+                    format!(", on {samples} of the {} samples needed", test.least_samples)
+                });
+                format!(
+                    "{} is {}, and the {bound} is {}{}",
+                    test.measure.name(),
+                    shown(value),
+                    shown(self.limit(test)),
+                    few.unwrap_or_default()
+                )
+            }));
         if described.is_empty() { "the call matches".into() } else { described.join("; ") }
     }
 }

@@ -112,6 +112,7 @@ impl<'a> Commands<'a> {
 
     pub(super) fn answer(
         &mut self,
+        request: &[u8],
         name: &[u8],
         words: &[&[u8]],
         owed: &mut Owed,
@@ -120,7 +121,7 @@ impl<'a> Commands<'a> {
         let answered = match (name, words) {
             _ if !self.may_write => return replies.error("NOPERM this token may only read"),
             (b"EVENT", [id, kind, fields @ ..]) if fields.len() % 2 == 0 => {
-                let event = self.event([&b"id"[..], id, b"event", kind], fields);
+                let event = self.event(request, [id, kind], fields);
                 self.server.event(self.snapshot, self.now, event, &mut self.scratch).map(|_| {
                     owed.sync = true;
                     replies.text("OK")
@@ -158,10 +159,22 @@ impl<'a> Commands<'a> {
     }
 
     #[inline]
-    fn event<'w>(&self, first: [&'w [u8]; 4], others: &[&'w [u8]]) -> Result<Event<'w>> {
+    fn event<'w>(
+        &self,
+        request: &'w [u8],
+        first: [&[u8]; 2],
+        others: &[&[u8]],
+    ) -> Result<Event<'w>> {
         let (mut event, plan) = (Event::default(), &self.snapshot.plan);
-        for &[name, value] in first.as_chunks().0.iter().chain(others.as_chunks().0) {
-            event.set(text(name)?, text(value)?, plan.reader(), plan.times())?;
+        // The words lie in the request, so checking that once does for them all.
+        let all = text(request)?;
+        let text =
+            |word: &[u8]| &all[word.as_ptr().addr() - request.as_ptr().addr()..][..word.len()];
+        let named = ["id", "event"].into_iter().zip(first.map(text));
+        for (name, value) in
+            named.chain(others.as_chunks().0.iter().map(|&[name, value]| (text(name), text(value))))
+        {
+            event.set(name, value, plan.reader(), plan.times())?;
         }
         Ok(event)
     }

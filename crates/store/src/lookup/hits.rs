@@ -93,6 +93,14 @@ impl<'a> Hits<'a> {
         &self.found
     }
 
+    /// Asks for the memory of one column of every hit's first row.
+    pub fn prefetch(&self, column: &Column) {
+        for hit in &self.found {
+            let stored = column.id_in(*hit).and_then(|id| hit.entry.group.column(id).ok()?);
+            stored.inspect(|stored| stored.prefetch(hit.start));
+        }
+    }
+
     /// Reads one column of every hit's first row, faster than one by one.
     pub fn read(&self, column: &Column, cells: &mut Cells) -> Result<()> {
         let stored = |hit: &Hit<'a>| match column.id_in(*hit) {

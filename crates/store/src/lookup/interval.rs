@@ -8,6 +8,11 @@ use numdip_table::{Entry, Match, Result};
 use super::{Hits, Place};
 use crate::{Number, Source, Table};
 
+/// Numbers whose memory is asked for at once.
+const BATCH: usize = 64;
+/// An index of fewer keys stays in a core's own cache.
+const CACHED_KEYS: u64 = 30_000;
+
 /// An interval's width and first point, then its source and file in order of precedence.
 type Rank = ((u64, u64), u16, usize);
 
@@ -17,10 +22,21 @@ pub fn find<'a, 'b>(
     numbers: &[Option<Number>],
     hits: &mut Hits<'a>,
 ) -> Result<()> {
-    for (query, number) in (0..).zip(numbers) {
-        let Some(number) = number.filter(|_| hits.is_open(query)) else { continue };
-        let point = table.matching().point(number.digits());
-        settle(table, sources.clone(), point, |entry, place| hits.offer(query, entry, place))?;
+    let point_of = |number: Number| table.matching().point(number.digits());
+    for (first, numbers) in (0..).step_by(BATCH).zip(numbers.chunks(BATCH)) {
+        if numbers.len() > 1 {
+            let points = Vec::from_iter(numbers.iter().flatten().copied().map(point_of));
+            let large = sources.clone().filter(|(source, _)| source.key_count() > CACHED_KEYS);
+            large
+                .flat_map(|(source, _)| source.files().last())
+                .for_each(|base| base.prefetch_around(&points));
+        }
+        for (query, number) in (first..).zip(numbers) {
+            let Some(number) = number.filter(|_| hits.is_open(query)) else { continue };
+            settle(table, sources.clone(), point_of(number), |entry, place| {
+                hits.offer(query, entry, place)
+            })?;
+        }
     }
     Ok(())
 }
