@@ -310,16 +310,22 @@ fn rank_column(table: &Table, source: &str, name: &str) -> Result<usize> {
     })
 }
 
-/// Spans that are small both in the delivery and, if it is walked, in the table.
+/// Spans that are small both in the delivery and in the table.
 fn spans(differ: &Differ) -> Vec<Span> {
+    /// A merge's time goes on checking the groups that its keys fall in, so threads share those.
+    const GROUPS_A_MERGED_SPAN: usize = 128;
+
     let mut cuts = differ.sorted.cuts();
-    if let Some(source) = differ.recorder.source().filter(|_| differ.walks()) {
-        let stored = Span::cuts(source.files());
+    let Some(source) = differ.recorder.source() else { return Span::between(cuts) };
+    let stored = Span::cuts(source.files());
+    if differ.walks() {
         // A delivery much like the table is cut at the ends of the table's groups, and nowhere else.
         let between = |cut: &KeyBuf| stored.partition_point(|it| it < cut);
         let crowded =
             cuts.chunk_by(|a, b| between(a) == between(b)).flat_map(|cuts| cuts.iter().skip(2));
         cuts = crowded.chain(&stored).cloned().collect();
+    } else {
+        cuts.extend(stored.into_iter().step_by(GROUPS_A_MERGED_SPAN).skip(1));
     }
     Span::between(cuts)
 }

@@ -21,6 +21,8 @@ pub(super) trait Outputs: Sync {
 
     /// A thread that writes waits for the disk, so another should be ready to take its core.
     const WAITS_FOR_DISK: bool = false;
+    /// What is thrown away need not be compressed.
+    const IS_KEPT: bool = true;
 
     fn create(&self, source: &Source) -> Result<Self::Output>;
     fn finish(
@@ -166,7 +168,8 @@ impl<O: Outputs> Enriching<'_, O> {
         let replaced_by =
             requested[..first_field].iter().any(|column| column.is_some() && set.contains(column));
         let written = Written { checksum: 0, is_changed: !new.is_empty(), added, replaced_by };
-        Ok((Plan { editor, compression: source.compression(), preamble }, written))
+        let compression = source.compression().filter(|_| O::IS_KEPT);
+        Ok((Plan { editor, compression, preamble }, written))
     }
 
     fn finish(&self, input: usize, mut sink: Sink<O::Output>) -> Result<(O::Finished, Summary)> {

@@ -33,6 +33,8 @@ impl Outputs for Nowhere {
     type Output = io::Sink;
     type Finished = ();
 
+    const IS_KEPT: bool = false;
+
     fn create(&self, _: &Source) -> Result<io::Sink> {
         Ok(io::sink())
     }
