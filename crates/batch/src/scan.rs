@@ -6,7 +6,7 @@
 //! spans of a table ┘            that pass  └─► grouped ───────────────────────────────────┴─► written
 //! ```
 //!
-//! Each thread works on its own chunks and spans, and keeps a [`Partial`] result. These are merged
+//! Each thread works on its own chunks and spans, and keeps a partial result. These are merged
 //! at the end.
 
 mod columns;
