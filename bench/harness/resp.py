@@ -3,10 +3,12 @@
 import socket
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from harness.process import Argument
 
 Reply = str | list["Reply"]
+LAST_REPLY = b"that-was-all\r\n"
 
 
 class Client:
@@ -33,10 +35,28 @@ class Client:
 
 
 def pipe(port: int, commands: Sequence[Argument] | str) -> None:
-    """Sends some commands, or all that a program prints, pipelined. None may fail."""
-    client = ["valkey-cli", "-h", "127.0.0.1", "-p", str(port), "--pipe"]
-    if isinstance(commands, str):
-        subprocess.run(client, input=commands, text=True, check=True, stdout=subprocess.DEVNULL)
-        return
-    with subprocess.Popen(commands, stdout=subprocess.PIPE) as source:
-        subprocess.run(client, stdin=source.stdout, check=True, stdout=subprocess.DEVNULL)
+    """Sends some commands, or all that a program prints, pipelined. None may fail.
+
+    `valkey-cli --pipe` will not do: once long replies pile up, it stops reading for many seconds.
+    """
+
+    def send() -> None:
+        try:
+            if isinstance(commands, str):
+                connection.sendall(commands.encode())
+            else:
+                subprocess.run(commands, stdout=connection.fileno(), check=True)
+        finally:
+            connection.sendall(b"ECHO " + LAST_REPLY)
+
+    with ThreadPoolExecutor() as pool, socket.create_connection(("127.0.0.1", port)) as connection:
+        sent, replies = pool.submit(send), b"\n"
+        try:
+            while not replies.endswith(LAST_REPLY):
+                more = connection.recv(1 << 20)
+                replies = replies[-len(LAST_REPLY) :] + more
+                if not more or b"\n-" in replies:
+                    raise RuntimeError(f"a command failed: {replies.partition(b'-')[2][:200]!r}")
+        finally:
+            connection.shutdown(socket.SHUT_RDWR)
+        sent.result()

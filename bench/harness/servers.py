@@ -59,6 +59,9 @@ def running(command: Sequence[Argument], ready: str, **options: Any) -> Iterator
                     raise SystemExit(f"{command[0]} did not start: {printed}")
                 time.sleep(0.05)
             yield Server(child.pid)
+        except Exception as error:
+            error.add_note(f"{command[0]} printed: {Path(log.name).read_text()[-2000:]}")
+            raise
         finally:
             child.terminate()
             child.wait()

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import polars as pl
 
-from harness import engines, files
+from harness import engines, files, process
 from harness.bench import Bench, Side
 from harness.engines import CDR_COLUMNS
+from harness.results import duration
 
 MEMORY_MB = 256
 
@@ -57,6 +58,10 @@ def race(bench: Bench, title: str, workload: str, table: str, code: int, target:
     memory = bench.race(title, ours, peers, target).memory
     if workload == "cdr":
         bench.at_most("enrich cdr: private memory", memory / 1e6, MEMORY_MB, " MB")
+        copy = partial(process.run, ["sh", "-c", 'cp -R "$0" "$1" && sync', calls, out])
+        bench.report("cp and sync cdr", duration(bench.time(Side("cp", copy, before=clear))))
+        dry = partial(bench.numdip, "enrich", calls, *options, "--out", out, "--dry-run")
+        bench.report("enrich cdr, writing nothing", duration(bench.time(Side("numdip", dry))))
 
 
 def corrected(calls: pl.LazyFrame, table: Path) -> pl.LazyFrame:

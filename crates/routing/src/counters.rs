@@ -77,7 +77,8 @@ impl Default for Counters {
             seed: RandomState::new().hash_one(()),
             since: Arc::default(),
             tallies: Shards::new(4096),
-            leases: Shards::new(1024),
+            // After a save, a decision waits for its shard to be copied, so each must be small.
+            leases: Shards::new(8192),
             has_leases: false,
             purses: Shards::new(64),
             alerts: Arc::default(),

@@ -1,8 +1,10 @@
-//! The store in `tests/format-1` was written once, and every later reader must understand it.
-//! Never write it again: a new format gets a folder of its own.
+//! The stores in `tests/format-1*` were written once, and every later reader must understand them.
+//! Never write them again: a new format gets a folder of its own.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use crate::server::Server;
 use crate::support::Dir;
 
 const TABLES: [&str; 5] = ["ported", "world", "rates", "blocks", "sites"];
@@ -96,4 +98,37 @@ fn a_store_of_format_1_answers_look_ups() {
     let changes =
         changes.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
     assert_eq!(Vec::from_iter(changes.map(|it| it["op"].clone())), ["removed", "changed", "added"]);
+}
+
+/// The kept calls are a roll-up and a segment of imports, and a server's segment, state and log.
+#[test]
+fn calls_balances_and_blocks_of_format_1_come_back() {
+    let dir = Dir::new();
+    let mut copy = Command::new("cp");
+    copy.arg("-R").arg(golden().with_file_name("format-1-calls")).arg(dir.path("numdip-store"));
+    assert!(copy.status().unwrap().success());
+    let server = Server::start(
+        &dir,
+        "calls = { keep = '36500d', keep_rollups = '36500d' }
+        carriers.alpha = { deck = 'alpha', host = '192.0.2.1' }
+        accounts.acme = { deck = 'retail' }
+        accounts.paid = { deck = 'retail', prepaid = true }
+        rules = [{ name = 'busy', per = ['account'], measure = 'attempts', window = '1h', max = 2, for = '36500d' }]",
+    );
+    assert_eq!(
+        dir.ok("stats --group-by account --measures attempts,answered,refused,cost,price"),
+        "account,attempts,answered,refused,cost,price\n\
+         acme,2,1,1,0.1,0.3\nlate,1,1,0,0.3,\nnew,1,1,0,1.2,\nold,2,1,0,0.6,\npaid,1,1,0,0.4,1.2\n"
+    );
+    let calls = dir.objects("calls list --since 2025-03-02 --where duration>35");
+    let shown = |it: &serde_json::Value| format!("{} {} {}", it["id"], it["called"], it["trunk"]);
+    assert_eq!(
+        Vec::from_iter(calls.iter().map(shown)),
+        [r#"null "+12025550143" "west""#, r#""1" "+12025550143" null"#]
+    );
+    for top_up in [r#"{"id":"t1","amount":3}"#, r#"{"id":"t2","amount":5}"#] {
+        let account = server.http("POST /v1/accounts/paid/credit", top_up).json(200);
+        assert_eq!(account["balance"], "6.8");
+    }
+    assert!(server.tcp("redis", "ROUTE 6 acme x +12025550143\r\n").contains("held until 2126"));
 }
