@@ -57,6 +57,11 @@ impl Reader {
         Self { threads: Some(threads.max(1)), ..self }
     }
 
+    /// The columns that an input declares before its rows, as a header does.
+    pub fn declared_columns(&self, input: &Input) -> Result<Vec<String>, Error> {
+        Ok(Source::open(self, input, 0)?.shape().columns().into())
+    }
+
     /// Runs a job over the inputs on all cores, and returns each thread's state.
     ///
     /// Every failure goes to [`Job::end`].

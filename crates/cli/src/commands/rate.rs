@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Error, ensure};
 use numdip_batch::enrich::{Enricher, Rating, Summary};
+use numdip_batch::inspect::inspect;
 use numdip_rating::{Deck, Labels};
-use numdip_records::{Input, find_name};
+use numdip_records::{Input, Reader, Request, find_name};
 use serde_json::json;
 
 use super::{FAILED, Outcome};
@@ -74,7 +75,9 @@ impl Args {
             .map(Labels::lookup)
             .chain([&lookup])
             .any(|it| it.require_dates().is_ok());
-        let columns = self.columns_of(&inputs[0]);
+        // A quiet hour can leave an empty file.
+        let columns = inputs.iter().map(|input| self.columns_of(input)).find(|it| !it.is_empty());
+        let columns = columns.unwrap_or_default();
         for named in self
             .lrn
             .iter()
@@ -123,20 +126,18 @@ impl Args {
 
     /// A file's columns. A stream can be read only once, so it has none.
     fn columns_of(&self, input: &Input) -> Vec<String> {
-        let inspect = || {
-            numdip_batch::inspect::inspect(
-                input,
-                &self.input.records(),
-                &self.input.numbers.options(),
-            )
-            .ok()
-        };
-        (!input.is_stream())
-            .then(inspect)
-            .flatten()
-            .into_iter()
-            .flat_map(|found| found.columns)
-            .map(|column| column.name)
-            .collect()
+        if input.is_stream() {
+            return Vec::new();
+        }
+        let options = self.input.records();
+        match inspect(input, &options, &self.input.numbers.options()) {
+            Ok(found) if !found.columns.is_empty() => {
+                found.columns.into_iter().map(|column| column.name).collect()
+            }
+            // It has no rows, or has a fault that rating it will report.
+            _ => Reader::new(&options, &Request::default())
+                .and_then(|reader| reader.declared_columns(input))
+                .unwrap_or_default(),
+        }
     }
 }

@@ -69,3 +69,16 @@ fn the_two_ends_states_choose_the_rate() {
         ["0.01", "0.02", "0.02", "0.03"]
     );
 }
+
+#[test]
+fn files_with_no_rows_get_the_same_new_columns_as_the_others() {
+    let (dir, header) = (with_deck("prefix,rate\n1,0.6\n", ""), "called,duration,cost");
+    dir.write("calls/0.csv", "")
+        .write("calls/1.csv", format!("{header}\n"))
+        .write("calls/2.csv", format!("{header}\n+12025550100,10,9\n"))
+        .ok("rate calls --deck deck --out out");
+    let rated = format!("{header},billed_seconds,rated_cost\n");
+    assert_eq!(dir.read("out/2.csv"), format!("{rated}+12025550100,10,9,10,0.1\n"));
+    assert_eq!(dir.read("out/1.csv"), rated);
+    assert_eq!(dir.ok("rate calls/1.csv --deck deck"), rated);
+}
