@@ -140,7 +140,7 @@ pub(crate) fn age(
     let facts = |part: &Part| part.segment().map(Segment::facts);
     let is_older =
         |part: &Part, age_ms: i64| facts(part).is_some_and(|facts| now - facts.arrived_ms > age_ms);
-    let first = parts.partition_point(|part| facts(part).is_some_and(|facts| facts.is_rollup));
+    let first = parts.partition_point(Part::is_rollup);
     let raw = &parts[first..];
     let aged = if first > 0 && is_older(&parts[0], retention.rollups_ms) {
         Aged { range: 0..1, rollup: None }

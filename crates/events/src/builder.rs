@@ -125,7 +125,7 @@ impl Builder {
         let (refusal, start) = (call.refusal(), leg.start.unwrap_or_default());
         let talk_ms = call.talk_ms().filter(|_| is_last);
         let (cost, price) = (call.cost().filter(|_| is_last), call.price().filter(|_| is_last));
-        let margin = price.zip(cost).map(|(price, cost)| price.0.saturating_sub(cost.0));
+        let margin = call.margin().filter(|_| is_last);
         let failed = leg.failed.filter(|_| role == LEG && leg.has_failed());
         let mut ints = [0; INTS];
         let mut set = |column: Int, value: i64| ints[column as usize] = value;
@@ -134,7 +134,7 @@ impl Builder {
             (Int::Rang, Int::PddMs, leg.ringing.map(|ringing| (ringing - start).max(0))),
             (Int::Costed, Int::Cost, cost.map(|it| it.0)),
             (Int::Priced, Int::Price, price.map(|it| it.0)),
-            (Int::Margined, Int::Margin, margin),
+            (Int::Margined, Int::Margin, margin.map(|it| it.0)),
         ] {
             set(count, value.is_some().into());
             set(sum, value.unwrap_or(0));

@@ -214,6 +214,18 @@ impl<'a> Call<'a> {
         let talk_ms = self.talk_ms()?;
         self.selling.map(|tariff| tariff.charge(talk_ms)).or(self.given_price)
     }
+
+    /// Its price less its cost, if it has both.
+    pub fn margin(&self) -> Option<Money> {
+        Some(Money(self.price()?.0.saturating_sub(self.cost()?.0)))
+    }
+
+    /// Whether another image of it has the same account, numbers and start, from which its rates
+    /// and its counters follow.
+    pub fn is_alike(&self, other: &Call) -> bool {
+        (self.account, &self.caller, &self.called, &self.lrn, self.began())
+            == (other.account, &other.caller, &other.called, &other.lrn, other.began())
+    }
 }
 
 /// Whether a cause shows that the call reached the person called, who was busy, did not answer or

@@ -142,6 +142,10 @@ impl Part {
         if let Held::Sealed(segment) = &self.held { Some(segment) } else { None }
     }
 
+    pub(crate) fn is_rollup(&self) -> bool {
+        self.segment().is_some_and(|segment| segment.facts().is_rollup)
+    }
+
     #[inline]
     pub(crate) fn image(&self, position: usize) -> Result<&[u8]> {
         match &self.held {
@@ -149,6 +153,11 @@ impl Part {
             Held::Sealed(segment) => segment.image(position),
         }
     }
+}
+
+/// The parts that are sealed, each with its segment.
+pub(crate) fn sealed(parts: &[Part]) -> impl Iterator<Item = (&Part, &Segment)> + Clone {
+    parts.iter().filter_map(|part| Some((part, part.segment()?)))
 }
 
 /// A generation that takes no more images, as it stood then.

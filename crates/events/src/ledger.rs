@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
-use crate::generation::{Closed, Held, Images, Part};
+use crate::generation::{Closed, Held, Images, Part, sealed};
 use crate::index::{self, Index};
 use crate::log::{Frame, Kind, Record};
 use crate::segment::{Facts, List, Segment};
@@ -77,7 +77,7 @@ pub struct Ledger {
 impl Ledger {
     /// Takes up after some sealed parts, with generation `next`.
     pub(crate) fn new(mut parts: Vec<Part>, next: u64, seed: u64) -> Result<Self> {
-        let (sealed, last) = (
+        let (earlier, last) = (
             parts.clone(),
             parts.last().and_then(Part::segment).map(Segment::facts).unwrap_or_default(),
         );
@@ -97,9 +97,7 @@ impl Ledger {
             image: Vec::new(),
         };
 
-        for (number, segment) in
-            sealed.iter().filter_map(|part| Some((part.number, part.segment()?)))
-        {
+        for (&Part { number, .. }, segment) in sealed(&earlier) {
             segment.list(List::Supersedes)?.iter().for_each(|&old| ledger.kill(Location(old)));
             if number >= last.live_from {
                 let leases = segment.list(List::Leases)?.as_chunks().0;
@@ -114,11 +112,7 @@ impl Ledger {
     /// Indexes the sealed calls that events may still come for.
     pub(crate) fn index_sealed(&mut self, horizon: i64) -> Result<()> {
         let oldest = self.oldest_wanted(horizon).generation();
-        let parts = self
-            .parts
-            .iter()
-            .filter(|part| part.number >= oldest)
-            .filter_map(|part| Some((part, part.segment()?)));
+        let parts = sealed(&self.parts).filter(|(part, _)| part.number >= oldest);
         self.index.reserve(
             parts.clone().map(|(_, segment)| crate::columns::Columns::rows(segment)).sum(),
         );
@@ -178,8 +172,7 @@ impl Ledger {
         let place = (self.parts.len() - 1)
             .checked_sub(self.end().generation().checked_sub(generation)? as usize)?;
         let part = &self.parts[place];
-        (part.number == generation && part.segment().is_none_or(|it| !it.facts().is_rollup))
-            .then_some(place)
+        (part.number == generation && !part.is_rollup()).then_some(place)
     }
 
     /// The image at a location, unless it has been rolled up.

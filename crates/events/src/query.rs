@@ -147,16 +147,7 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn sealed(part: &'a Part, segment: &'a Segment) -> Result<Self> {
-        let alive = if segment.facts().is_rollup {
-            full_mask(segment.rows())
-        } else {
-            part.dead.alive(segment)?
-        };
-        Ok(Self { part, columns: segment, alive })
-    }
-
-    fn is_rollup(&self) -> bool {
-        self.part.segment().is_some_and(|segment| segment.facts().is_rollup)
+        Ok(Self { part, columns: segment, alive: part.dead.alive(segment)? })
     }
 }
 

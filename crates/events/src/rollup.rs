@@ -11,7 +11,7 @@ use crate::builder::Builder;
 use crate::columns::{
     ALL_SUMS, Columns, DIMENSIONS, INTS, Int, ROLLED_UP, SUMS, TextList, full_mask, rows_in,
 };
-use crate::generation::Part;
+use crate::generation::{Part, sealed};
 use crate::segment::{Facts, List, Segment};
 use crate::{HOUR_MS, Result};
 
@@ -85,10 +85,6 @@ impl<'a> Totals<'a> {
         }
         columns
     }
-}
-
-fn sealed(parts: &[Part]) -> impl Iterator<Item = (&Part, &Segment)> {
-    parts.iter().filter_map(|part| Some((part, part.segment()?)))
 }
 
 pub(crate) fn write(disk: &Arc<dyn Disk>, path: &Path, parts: &[Part]) -> Result<Segment> {

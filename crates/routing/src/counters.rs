@@ -209,12 +209,11 @@ impl Counters {
         let has_legs = plan.groups.iter().any(|group| group.is_of_legs);
         let earlier = before.map(|before| shares(before, has_legs)).unwrap_or_default();
         // An event that comes late can say who the call was from, and so move it to other counters.
-        let mut moved =
-            before.filter(|before| !contribution::is_alike(before, after)).map(|before| {
-                let mut facts = Facts::default();
-                facts.describe(plan, self.seed, before);
-                facts
-            });
+        let mut moved = before.filter(|before| !before.is_alike(after)).map(|before| {
+            let mut facts = Facts::default();
+            facts.describe(plan, self.seed, before);
+            facts
+        });
         for Share { carrier, sums, holds_channel } in shares(after, has_legs) {
             let counted = earlier
                 .iter()

@@ -132,11 +132,7 @@ impl Desk {
                 return Ok(false);
             }
             ledger.admit(&event.extras)?;
-            let is_new = |before: &Call| {
-                (before.account, &before.caller, &before.called, &before.lrn, before.began())
-                    != (call.account, &call.caller, &call.called, &call.lrn, call.began())
-            };
-            let is_new = before.is_none_or(is_new);
+            let is_new = before.is_none_or(|before| !before.is_alike(&call));
             if call.decision.is_none() && is_new {
                 plan.describe(&mut call, rating).map_err(fault)?;
             }
@@ -300,6 +296,12 @@ impl Desk {
     /// The counters as they stand, to be read at leisure.
     pub fn counters(&self, now: i64) -> Counters {
         self.journal.with(now, |_, counters| counters.clone())
+    }
+
+    /// How many counters there are. Unlike [`counters`](Self::counters), it shares no shard that a
+    /// decision would then have to copy.
+    pub fn count_of_tallies(&self, now: i64) -> usize {
+        self.journal.with(now, |_, counters| counters.count_of_tallies())
     }
 
     /// The block that has an id, which is lifted if `lifts`.

@@ -113,13 +113,14 @@ impl Server {
         while !self.calls.has_failed() {
             thread::park_timeout(POLL);
             let Some(desk) = self.calls.opened() else { continue };
-            let is_due = tended.elapsed() >= POLL;
-            let expired = if is_due {
-                desk.expire(&self.snapshot.load_full().plan, now_ms())
+            let expired = if tended.elapsed() >= POLL {
+                let expired = desk.expire(&self.snapshot.load_full().plan, now_ms());
+                tended = std::time::Instant::now();
+                expired
             } else {
                 Ok(())
             };
-            tended = if is_due { std::time::Instant::now() } else { tended };
+
             let synced = expired
                 .and_then(|()| desk.journal().sync())
                 .inspect_err(|error| (self.log)(&format!("cannot record calls: {error}")));

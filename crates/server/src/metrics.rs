@@ -105,8 +105,7 @@ impl Server {
             outcomes(DECISIONS, &self.metrics.decisions),
         )?;
         family(out, "events_total", "Events of calls.", outcomes(EVENTS, &self.metrics.events))?;
-        let counters =
-            self.calls.opened().map(|desk| (String::new(), desk.counters(now).count_of_tallies()));
+        let counters = self.calls.opened().map(|desk| (String::new(), desk.count_of_tallies(now)));
         family(out, "counters", "Counters that rules are keeping.", counters)?;
         // The names of tables and sources hold nothing that a label must escape.
         let tables = |value: fn(&Table) -> u64| {

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Error, ensure};
 use numdip_batch::enrich::{Enricher, Rating, Summary};
-use numdip_batch::inspect::inspect;
+
 use numdip_rating::{Deck, Labels};
-use numdip_records::{Input, Reader, Request, find_name};
+use numdip_records::{Reader, Request, find_name};
 use serde_json::json;
 
 use super::{FAILED, Outcome};
@@ -75,9 +75,16 @@ impl Args {
             .map(Labels::lookup)
             .chain([&lookup])
             .any(|it| it.require_dates().is_ok());
-        // A quiet hour can leave an empty file.
-        let columns = inputs.iter().map(|input| self.columns_of(input)).find(|it| !it.is_empty());
-        let columns = columns.unwrap_or_default();
+        // A stream can be read only once, a quiet hour can leave an empty file, and a file's fault
+        // is reported when it is rated.
+        let reader =
+            Reader::new(&self.input.records(), &Request { all: true, ..Request::default() })?;
+        let columns = inputs
+            .iter()
+            .filter(|input| !input.is_stream())
+            .filter_map(|input| reader.declared_columns(input).ok())
+            .find(|columns| !columns.is_empty())
+            .unwrap_or_default();
         for named in self
             .lrn
             .iter()
@@ -122,22 +129,5 @@ impl Args {
         });
         report::summary(global, &totals)?;
         Ok(if failures.is_empty() { ExitCode::SUCCESS } else { FAILED.into() })
-    }
-
-    /// A file's columns. A stream can be read only once, so it has none.
-    fn columns_of(&self, input: &Input) -> Vec<String> {
-        if input.is_stream() {
-            return Vec::new();
-        }
-        let options = self.input.records();
-        match inspect(input, &options, &self.input.numbers.options()) {
-            Ok(found) if !found.columns.is_empty() => {
-                found.columns.into_iter().map(|column| column.name).collect()
-            }
-            // It has no rows, or has a fault that rating it will report.
-            _ => Reader::new(&options, &Request::default())
-                .and_then(|reader| reader.declared_columns(input))
-                .unwrap_or_default(),
-        }
     }
 }

@@ -101,7 +101,7 @@ impl Groups {
             .iter()
             .map(|field| field.view(asked, source))
             .collect::<Result<Vec<_>>>()?;
-        self.has_rollups |= source.is_rollup();
+        self.has_rollups |= source.part.is_rollup();
         if asked.wants_channels() && !self.has_rollups {
             self.add_channels(asked, source, &views, &rows)?;
         }

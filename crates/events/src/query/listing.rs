@@ -10,7 +10,7 @@ use numdip_records::write::RowWriter;
 
 use super::{Asked, Question, Source, Sources};
 use crate::columns::{DIMENSIONS, Int};
-use crate::generation::Part;
+use crate::generation::{Part, sealed};
 use crate::{Call, Error, Result};
 
 /// One of the events in a call.
@@ -113,10 +113,8 @@ impl Sources<'_> {
         };
         let open = self.open(asked).map(&mut find).collect::<Result<Vec<_>>>()?;
         let (mut found, mut wanted) = (Vec::new(), limit.unwrap_or(usize::MAX));
-        let sealed = self.into_sealed(asked);
-        let raw = sealed
-            .iter()
-            .filter_map(|part| Some((part, part.segment().filter(|it| !it.facts().is_rollup)?)));
+        let parts = self.into_sealed(asked);
+        let raw = sealed(&parts).filter(|(part, _)| !part.is_rollup());
         for next in raw
             .map(|(part, segment)| find(Source::sealed(part, segment)?))
             .chain(open.into_iter().map(Ok))
@@ -212,11 +210,7 @@ impl Listing {
         [span(&[Moment(0), Moment(1)]), call.talk_ms()]
             .into_iter()
             .for_each(|span| put(true, &|out| seconds(out, span)));
-        let margin = call
-            .price()
-            .zip(call.cost())
-            .map(|(price, cost)| numdip_rating::Money(price.0.saturating_sub(cost.0)));
-        [call.cost(), call.price(), margin]
+        [call.cost(), call.price(), call.margin()]
             .into_iter()
             .for_each(|money| put(false, &|out| money.into_iter().for_each(|it| it.write_to(out))));
         self.between.iter().for_each(|pair| put(true, &|out| seconds(out, span(pair))));

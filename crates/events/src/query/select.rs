@@ -19,7 +19,7 @@ fn keep(mask: &mut [u64], rows: &[u32], ints: Ints, mut passes: impl FnMut(i64) 
 impl Asked<'_> {
     /// The rows that pass the filter, whenever they started.
     pub(super) fn select(&self, source: &Source) -> Result<Vec<u32>> {
-        if source.is_rollup() {
+        if source.part.is_rollup() {
             self.check_rollup(source)?;
         }
         let mut passed = Vec::new();

@@ -68,10 +68,7 @@ fn sums(call: &Call, leg: &Leg, is_last: bool) -> Sums {
         set(Sum::Timed, 1);
         set(Sum::Short, (talk_ms <= SHORT_MS).into());
         set(Sum::TalkMs, talk_ms);
-        set(
-            Sum::Margin,
-            call.price().zip(call.cost()).map_or(0, |(price, cost)| price.0.saturating_sub(cost.0)),
-        );
+        set(Sum::Margin, call.margin().map_or(0, |it| it.0));
     }
     if is_last {
         set(
@@ -113,12 +110,6 @@ pub(super) fn gauge_of(call: &Call) -> Gauge {
         rates: rate,
         rated_answers: rate.wrapping_mul(answer),
     }
-}
-
-/// Whether two images of a call belong to the same counters.
-pub(super) fn is_alike(a: &Call, b: &Call) -> bool {
-    (a.account, &a.caller, &a.called, &a.lrn, a.began())
-        == (b.account, &b.caller, &b.called, &b.lrn, b.began())
 }
 
 /// The number called, or something that stands for it.

@@ -128,9 +128,8 @@ impl<'a> Commands<'a> {
                 })
             }
             (b"ROUTE", &[id, account, caller, called]) => {
-                let [id, account, caller, called] = [id, account, caller, called].map(|word| {
-                    text(word).map_or_else(|_| String::from_utf8_lossy(word), Into::into)
-                });
+                let [id, account, caller, called] =
+                    [id, account, caller, called].map(String::from_utf8_lossy);
                 let (request, plan) = (
                     Request {
                         id: &id,
