@@ -168,6 +168,7 @@ impl<'a> Answers<'a> {
         rows: &mut RowWriter<W>,
     ) -> Result<()> {
         let (tables, now) = (self.lookup.tables(), self.asking.at.unwrap_or_else(now_ms));
+        tables.iter().try_for_each(Table::require_whole)?;
         let start = match self.lookup.has_text_keys() {
             true => Ok((Key::text(query.trim_ascii()), Match::Text)),
             false => self

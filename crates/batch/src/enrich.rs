@@ -10,8 +10,10 @@
 mod audit;
 mod error;
 mod job;
+mod order;
 mod rating;
 mod rows;
+mod slot;
 mod stream;
 mod summary;
 mod survey;
@@ -22,16 +24,18 @@ use std::sync::Arc;
 use numdip_records::time::{TimeReader, now_ms};
 use numdip_records::{Input, Options, Reader, Request};
 use numdip_store::{Column, Lookup};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use audit::AuditFile;
 pub use error::{Error, Result};
+pub use order::{Crew, Order, Shelf};
 pub use rating::{Rated, Rating};
 pub use summary::Summary;
 pub use tree::{Target, Tree};
 
 /// What to write where a number has no hit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OnMiss {
     /// What is there.
     #[default]
@@ -43,7 +47,7 @@ pub enum OnMiss {
 }
 
 /// A field of the records that takes a table's value.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Field {
     /// The records' column.
     pub name: String,
@@ -88,6 +92,8 @@ pub struct Run<'a> {
     pub inputs: &'a [Input],
     /// Where to list each edit.
     pub audit: Option<AuditFile<'a>>,
+    /// The machines that do the work, if this one does not.
+    pub crew: Option<&'a dyn Crew>,
     /// Told how many more bytes of input are done.
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
@@ -130,6 +136,11 @@ impl Enricher {
         Self { spec, lookup, columns: Vec::new(), rating: Some(rating), times, chunk_bytes: None }
     }
 
+    /// The tables that it looks in.
+    pub fn lookup(&self) -> &Lookup {
+        &self.lookup
+    }
+
     /// Reads this many bytes at a time. No result depends on it, which is what tests use it for.
     pub fn chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: Some(bytes), ..self }
@@ -159,7 +170,7 @@ impl Enricher {
     }
 
     /// Equal for two enrichers only if they make the same output of the same input.
-    fn identity(&self) -> Result<u64> {
+    pub fn identity(&self) -> Result<u64> {
         const DAY_MS: i64 = 24 * 3600 * 1000;
         let Spec { by, at, set, add, on_miss, .. } = &self.spec;
         let labels =

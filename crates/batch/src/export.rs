@@ -146,6 +146,7 @@ pub fn table_columns(table: &Table) -> Vec<String> {
 
 /// Writes every row of a table in key order, and says how many there were.
 pub fn write_table<W: Write + Send>(table: &Table, rows: &mut RowWriter<W>) -> Result<u64> {
+    table.require_whole()?;
     let (encoder, mut total) = (rows.encoder().clone(), 0);
     let encode = |span: &Span| {
         let (mut walk, mut line, mut out, mut count) =

@@ -7,12 +7,13 @@
 //! ```
 //!
 //! Each thread works on its own chunks and spans, and keeps a partial result. These are merged
-//! at the end.
+//! at the end. So are those of the parts of a search that several machines share.
 
 mod columns;
 mod files;
 mod grouping;
 mod output;
+mod parts;
 mod stored;
 mod table;
 
@@ -22,7 +23,10 @@ use std::ops::Range;
 use numdip_filter::{Aggregate, Filter, Groups, Selection, Sorter};
 use numdip_records::time::TimeReader;
 use numdip_records::write::{Format, RowWriter};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+pub use columns::Outline;
+pub use parts::Gathering;
 
 /// The result of a search.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -67,7 +71,8 @@ pub struct Spec {
 }
 
 /// What a search found.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Summary {
     /// Rows that passed, as far as the search went.
     pub matched: u64,
@@ -113,6 +118,7 @@ pub struct Scan<'a> {
     aggregated: Vec<Option<usize>>,
     /// Each column to sort by, and whether it descends. With groups, it is one of their columns.
     sort: Vec<(usize, bool)>,
+    over_shards: bool,
 }
 
 /// What one thread has found, and has not yet written.
@@ -153,7 +159,17 @@ impl<'a> Scan<'a> {
             Ok((column.ok_or_else(|| unknown_column(name, &found))?, descends))
         });
         let sort = sort.collect::<Result<_>>()?;
-        Ok(Self { filter, spec, times, columns, select, group_by, aggregated, sort })
+        Ok(Self {
+            filter,
+            spec,
+            times,
+            columns,
+            select,
+            group_by,
+            aggregated,
+            sort,
+            over_shards: false,
+        })
     }
 
     fn groups(&self) -> bool {
@@ -162,12 +178,20 @@ impl<'a> Scan<'a> {
 
     /// Whether rows go on in input order, so that the search can stop at its limit.
     fn keeps_order(&self) -> bool {
-        !self.groups() && (self.sort.is_empty() || self.spec.count_only)
+        !self.groups() && (self.sort.is_empty() && !self.over_shards || self.spec.count_only)
     }
 
     /// Whether a row must be split whole to be tested.
     fn tests_any_column(&self) -> bool {
         self.filter.terms().iter().any(|term| term.column().is_none())
+    }
+
+    fn merged<'s>(
+        &'s self,
+        partials: impl IntoIterator<Item = Partial<'s>>,
+    ) -> Result<Partial<'s>> {
+        let mut all = self.partial();
+        partials.into_iter().try_for_each(|partial| all.merge(partial)).map(|()| all)
     }
 
     fn partial(&self) -> Partial<'_> {
@@ -194,13 +218,17 @@ impl Spec {
 }
 
 impl Partial<'_> {
+    fn count(&mut self, selection: Selection, more: Summary) {
+        self.selection += selection;
+        self.summary.matched += more.matched;
+        self.summary.malformed += more.malformed;
+        self.summary.comments += more.comments;
+        self.summary.first_malformed = self.summary.first_malformed.take().or(more.first_malformed);
+        self.summary.failures.extend(more.failures);
+    }
+
     fn merge(&mut self, other: Self) -> Result<()> {
-        self.selection += other.selection;
-        self.summary.matched += other.summary.matched;
-        self.summary.malformed += other.summary.malformed;
-        self.summary.comments += other.summary.comments;
-        self.summary.first_malformed =
-            self.summary.first_malformed.take().or(other.summary.first_malformed);
+        self.count(other.selection, other.summary);
         self.groups
             .as_mut()
             .zip(other.groups)

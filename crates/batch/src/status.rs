@@ -3,7 +3,7 @@
 use numdip_records::time::rfc3339;
 use numdip_store::{Match, Source, Table};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// A table as it stands. Times are in RFC 3339.
 #[derive(Clone, Debug, Serialize)]
@@ -27,6 +27,9 @@ pub struct TableStatus {
     pub changed_at: String,
     /// Its size, history aside.
     pub bytes: u64,
+    /// How it is split, if it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shards: Option<Value>,
     /// Its sources, in order of preference.
     pub sources: Vec<SourceStatus>,
 }
@@ -78,6 +81,9 @@ impl TableStatus {
             oldest_version: table.oldest_version(),
             changed_at: rfc3339(table.changed_at()),
             bytes: table.sources().iter().map(Source::bytes).sum(),
+            shards: table
+                .shards()
+                .map(|it| json!({ "by": it.by, "count": it.count(), "held": it.held })),
             sources: table.sources().iter().map(source).collect(),
         }
     }

@@ -84,6 +84,16 @@ impl StagedFile {
         &self.path
     }
 
+    /// Leaves the temporary file for another process to [`adopt`](Self::adopt), and gives its path.
+    pub fn release(mut self) -> Option<PathBuf> {
+        self.temporary.take()
+    }
+
+    /// Takes over a temporary file that another process wrote, synced and released.
+    pub fn adopt(disk: &Arc<dyn Disk>, temporary: PathBuf, path: &Path) -> Self {
+        Self { disk: Arc::clone(disk), temporary: Some(temporary), path: path.into() }
+    }
+
     pub(crate) fn take(&mut self) -> io::Result<()> {
         if let Some(temporary) = &self.temporary {
             self.disk.rename(temporary, &self.path).doing("replace", &self.path)?;

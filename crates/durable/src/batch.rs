@@ -43,6 +43,11 @@ impl Batch {
         Self { disk: Arc::clone(disk), unsynced: Mutex::default() }
     }
 
+    /// The disk that it syncs.
+    pub fn disk(&self) -> &Arc<dyn Disk> {
+        &self.disk
+    }
+
     /// Creates one folder, and says whether it was missing.
     pub fn make_folder(&self, path: &Path, mode: u32) -> io::Result<bool> {
         let made = make_folder(&self.disk, path, mode)?;

@@ -5,13 +5,14 @@ use std::str::FromStr;
 
 use numdip_records::Cell;
 use rust_decimal::{Decimal, RoundingStrategy};
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, put_cell, take_cell};
 
 /// How many more decimals a mean may have than its sum.
 const MEAN_DECIMALS: u32 = 6;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Kind {
     Count,
     Sum,
@@ -31,7 +32,7 @@ const NAMES: [(&str, Kind); 6] = [
 ];
 
 /// `count`, or one of `sum`, `avg`, `min`, `max` and `distinct` with a colon and a column.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Aggregate {
     pub(crate) kind: Kind,
     column: Option<String>,

@@ -71,14 +71,20 @@ impl Records for BatchRecords<'_> {
     }
 }
 
-/// The rows that pass, and what one thread keeps from one set of rows to the next.
-#[derive(Default)]
+/// The rows that pass, and what one thread keeps from one set of rows to the next. Only its counts
+/// are serialised.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Selection {
     /// The rows to test, in ascending order, and then those that passed.
+    #[serde(skip)]
     pub rows: Vec<u32>,
+    #[serde(skip)]
     passing: Vec<u32>,
+    #[serde(skip)]
     passed: Vec<u32>,
+    #[serde(skip)]
     verdicts: Vec<Verdict>,
+    #[serde(skip)]
     scratch: Scratch,
     /// For each term, how often it gave each verdict.
     counts: Vec<[u64; 4]>,

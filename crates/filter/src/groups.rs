@@ -229,14 +229,27 @@ impl<'a> Groups<'a> {
     }
 
     /// Takes over another's partial results.
-    pub fn merge(&mut self, mut other: Self) -> Result<()> {
-        other.flush()?;
-        self.tallies
-            .iter_mut()
-            .flatten()
-            .zip(other.tallies.into_iter().flatten())
-            .for_each(|(ours, theirs)| *ours += theirs);
-        Ok(self.sorter.merge(other.sorter)?)
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        let (records, tallies) = other.into_parts()?;
+        self.add_tallies(tallies);
+        Ok(self.sorter.merge(records)?)
+    }
+
+    /// The partial results, for another process to [`add_record`](Self::add_record) and
+    /// [`add_tallies`](Self::add_tallies).
+    pub fn into_parts(mut self) -> Result<(Sorter, Vec<[u64; 2]>)> {
+        self.flush().map(|()| (self.sorter, self.tallies))
+    }
+
+    /// Takes over one of another's records.
+    pub fn add_record(&mut self, key: &[u8], value: &[u8]) -> std::io::Result<()> {
+        self.sorter.push(key, value)
+    }
+
+    /// Takes over another's counts of the fields that were numbers, and of those that were not.
+    pub fn add_tallies(&mut self, tallies: Vec<[u64; 2]>) {
+        let pairs = self.tallies.iter_mut().flatten().zip(tallies.into_iter().flatten());
+        pairs.for_each(|(ours, theirs)| *ours += theirs);
     }
 
     /// How many fields a sum or a mean passed over for being no number. It is an error if all were.

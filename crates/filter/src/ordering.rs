@@ -121,7 +121,7 @@ impl Ordering<'_> {
 }
 
 /// Appends text so that it sorts by its bytes, whatever follows it.
-pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8]) {
+pub fn put_text(out: &mut Vec<u8>, text: &[u8]) {
     for piece in text.split_inclusive(|&byte| byte == 0) {
         out.extend_from_slice(piece);
         out.extend(piece.ends_with(&[0]).then_some(1));

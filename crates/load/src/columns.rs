@@ -130,6 +130,28 @@ impl Columns {
         self.answered.get(request) == Some(&true)
     }
 
+    /// The names by which the table will know the columns of a place, which must be stored.
+    pub(crate) fn place(&self, given: &[String]) -> Result<Vec<String>> {
+        let name = |reference: &String| {
+            let position = reference.trim().parse::<usize>().ok().and_then(|it| it.checked_sub(1));
+            let name = position.and_then(|it| self.all.get(it)).unwrap_or(reference);
+            let is_stored = |stored: &String| path_within(stored, name).is_some();
+            if self.all.is_empty() || self.names.iter().any(is_stored) {
+                return Ok(name.clone());
+            }
+            let stored = self.names.join(", ");
+            Err(Error::Options(format!(
+                "--place names {name:?}, and the columns that are stored are {stored}"
+            )))
+        };
+        match given {
+            [] | [_, _] => given.iter().map(name).collect(),
+            _ => Err(Error::Options(
+                "--place needs two columns, the latitude's and the longitude's".into(),
+            )),
+        }
+    }
+
     /// Fails if no record had a `requested` column that is needed, or one of the `mentioned` ones.
     pub(crate) fn check<'a>(
         &self,

@@ -124,7 +124,7 @@ impl Delivery<'_> {
 
     /// Loads `inputs` into a table, which is made if it is new.
     pub fn load(&self, store: &Store, table: &str, inputs: &[Input]) -> Result<Summary> {
-        let (source, settings) = self.resolve(store, table)?;
+        let (source, mut settings) = self.resolve(store, table)?;
         numdip_store::check_name(&source)?;
         if !self.dry_run {
             store.create()?;
@@ -136,6 +136,9 @@ impl Delivery<'_> {
             keep_rejects(store, table, &source, &mut intake)?;
         }
         guards::check_reading(&settings, &intake)?;
+        if !self.settings.feed.place.is_empty() {
+            settings.feed.place = intake.columns.place(&settings.feed.place)?;
+        }
 
         let mut update = store.update(table, self.dry_run)?;
         if self.source_in(update.table())? != source {

@@ -42,6 +42,7 @@ pub struct Feed {
     pub unordered: Vec<String>,
     pub fold_case: Vec<String>,
     pub max_rejects: Option<MaxRejects>,
+    pub place: Vec<String>,
 }
 
 /// What to do with different rows for one key.

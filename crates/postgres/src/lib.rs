@@ -60,6 +60,7 @@ pub fn sync(
     let (mut target, cursor) = Target::lock(&mut transaction, into)?;
     // Read after the lock, so that of two syncs the later never holds the older version.
     let table = store.table(name)?;
+    table.require_whole()?;
     let since =
         cursor.filter(|_| !restart).map(|cursor| check(cursor, &table, into)).transpose()?;
     let mut summary = Summary { version: table.version(), ..Summary::default() };

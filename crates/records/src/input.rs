@@ -25,6 +25,17 @@ pub struct Input {
     pub size: u64,
     from_folder: bool,
     stream: Option<Arc<Mutex<Option<Stream>>>>,
+    remote: Option<Arc<dyn Remote>>,
+    /// Its name in messages and outputs, if that is not its path.
+    shown: Option<Arc<str>>,
+}
+
+/// A file that is not on this machine, and that can be read any number of times.
+pub trait Remote: Send + Sync {
+    /// Starts to read it.
+    fn open(&self) -> io::Result<Box<dyn Read + Send>>;
+    /// Text that changes whenever the file does.
+    fn tag(&self) -> &str;
 }
 
 impl Input {
@@ -32,7 +43,7 @@ impl Input {
     pub fn from_reader(name: impl Into<PathBuf>, reader: impl Read + Send + 'static) -> Self {
         let path = name.into();
         let stream = Some(Arc::new(Mutex::new(Some(Box::new(reader) as Stream))));
-        Self { relative: path.clone(), path, size: 0, from_folder: false, stream }
+        Self { stream, ..Self::file(path.clone(), path, false) }
     }
 
     /// A stream over bytes in memory.
@@ -41,8 +52,24 @@ impl Input {
         Self { size: bytes.len() as u64, ..Self::from_reader(name, Cursor::new(bytes)) }
     }
 
-    fn file(path: PathBuf, relative: PathBuf, from_folder: bool) -> Self {
-        Self { path, relative, size: 0, from_folder, stream: None }
+    /// A file, whose size is still to be set.
+    pub fn file(path: PathBuf, relative: PathBuf, from_folder: bool) -> Self {
+        Self { path, relative, size: 0, from_folder, stream: None, remote: None, shown: None }
+    }
+
+    /// The same input, read through `remote`. Its path is then only a name.
+    pub fn read_through(self, remote: Arc<dyn Remote>) -> Self {
+        Self { remote: Some(remote), ..self }
+    }
+
+    /// The same input, under another name in messages and outputs.
+    pub fn shown_as(self, name: &str) -> Self {
+        Self { shown: Some(name.into()), ..self }
+    }
+
+    /// What it is read through, if it is not on this machine.
+    pub fn remote(&self) -> Option<&dyn Remote> {
+        self.remote.as_deref()
     }
 
     /// Whether it was found in a folder, and not named by itself.
@@ -57,11 +84,16 @@ impl Input {
 
     /// The name to show in messages.
     pub fn name(&self) -> String {
-        self.path.to_string_lossy().into_owned()
+        self.shown
+            .as_deref()
+            .map_or_else(|| self.path.to_string_lossy().into_owned(), str::to_owned)
     }
 
-    /// The stream, if this is one.
+    /// Its bytes, unless it is a file on this machine.
     pub(crate) fn take_stream(&self) -> Option<Result<Stream, Problem>> {
+        if let Some(remote) = &self.remote {
+            return Some(remote.open().map_err(Problem::Io));
+        }
         let taken = self.stream.as_ref()?.lock().ok().and_then(|mut stream| stream.take());
         Some(taken.ok_or_else(|| Problem::Invalid("a stream can be read only once".into())))
     }
@@ -152,16 +184,22 @@ pub(crate) fn is_hidden(name: &[u8]) -> bool {
 }
 
 /// The files that `--glob` lets through.
-pub(crate) struct Selection(GlobSet);
+pub struct Selection(GlobSet);
 
 impl Selection {
-    pub(crate) fn new(patterns: &[String]) -> Result<Self, Problem> {
+    /// Compiles the patterns. With none, every file passes.
+    pub fn new(patterns: &[String]) -> Result<Self, Problem> {
         let invalid = |error| Problem::Invalid(format!("--glob: {error}"));
         let mut set = GlobSetBuilder::new();
         for pattern in patterns {
             set.add(Glob::new(pattern).map_err(invalid)?);
         }
         set.build().map(Self).map_err(invalid)
+    }
+
+    /// Whether a folder gives the file at this path below it.
+    pub fn takes(&self, relative: &Path) -> bool {
+        !relative.iter().any(|name| is_hidden(name.as_encoded_bytes())) && self.matches(relative)
     }
 
     /// A pattern may match the whole relative path, or the name alone.

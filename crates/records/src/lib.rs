@@ -61,7 +61,7 @@ pub use driver::Job;
 pub use edit::{Edit, Editor, Splice};
 pub use error::{Error, Problem};
 pub use format::{Compression, InputFormat};
-pub use input::{Input, find};
+pub use input::{Input, Remote, Selection, find};
 pub use layout::built_in_layouts;
 pub use limits::{MAX_COLUMNS, MAX_DEPTH, MAX_RECORD_BYTES};
 pub use numdip_field::{Cell, find_name, same_name};

@@ -30,7 +30,7 @@ use crate::{Cell, Compression};
 const BUFFER_BYTES: usize = 128 << 10;
 
 /// How rows are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Format {
     /// Aligned columns, for a terminal.
     Table,

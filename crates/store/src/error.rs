@@ -36,6 +36,15 @@ pub enum Error {
     BeforeHistory { table: String, asked: u64, oldest: u64 },
     #[error("table {table} has no version {asked}; its latest is {latest}")]
     NoVersion { table: String, asked: u64, latest: u64 },
+    #[error(
+        "this needs shard {shard} of table {table}, whose shards are 0 to {}, and this store does \
+         not follow it", count - 1
+    )]
+    OtherShard { table: String, shard: usize, count: usize },
+    #[error("table {0} has no shards")]
+    NoShards(String),
+    #[error("table {0} is in shards, which only `follow` changes; load it where it is published")]
+    InShards(String),
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: numdip_table::Error },
     #[error("cannot read a table: {0}; `numdip verify` names the file")]
@@ -56,7 +65,7 @@ impl Error {
     }
 
     /// Whether a writer that removed or replaced a file since the manifest was read explains this.
-    pub(crate) fn may_be_a_race(&self) -> bool {
+    pub fn may_be_a_race(&self) -> bool {
         matches!(self, Self::File { .. }) || self.is_missing_file()
     }
 

@@ -12,11 +12,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::manifest::{MANIFEST, Manifest};
 use crate::{Error, Result};
 
 /// A document's first line is this word, its format, and the checksum of the JSON after it.
 const MAGIC: &str = "numdip";
 const FORMAT: &str = "1";
+/// A reader that knows nothing of shards would give wrong answers from them, and so must refuse.
+const SHARDED_FORMAT: &str = "2";
 
 #[derive(Clone)]
 pub struct Folder {
@@ -33,7 +36,7 @@ fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> numdip_table::Result<T> {
     let (first_line, json) = text.split_once('\n').ok_or(Damaged)?;
     match first_line.split(' ').collect::<Vec<_>>()[..] {
         [MAGIC, format, sum] if sum == checksum(format, json) => match format {
-            FORMAT => serde_json::from_str(json).map_err(|_| Damaged),
+            FORMAT | SHARDED_FORMAT => serde_json::from_str(json).map_err(|_| Damaged),
             _ => Err(NewerFormat),
         },
         _ => Err(Damaged),
@@ -54,15 +57,30 @@ impl Folder {
     }
 
     pub fn write(&self, name: &str, document: &impl Serialize) -> Result<()> {
+        self.write_as(FORMAT, name, document)
+    }
+
+    pub fn write_manifest(&self, manifest: &Manifest) -> Result<()> {
+        self.write_as(
+            if manifest.shards.is_some() { SHARDED_FORMAT } else { FORMAT },
+            MANIFEST,
+            manifest,
+        )
+    }
+
+    fn write_as(&self, format: &str, name: &str, document: &impl Serialize) -> Result<()> {
         let json = serde_json::to_string(document).map_err(std::io::Error::from)? + "\n";
-        let text = format!("{MAGIC} {FORMAT} {}\n{json}", checksum(FORMAT, &json));
+        let text = format!("{MAGIC} {format} {}\n{json}", checksum(format, &json));
         Ok(numdip_durable::write(&self.disk, &self.path.join(name), text.as_bytes())?)
     }
 
-    pub fn open(&self, name: &str) -> Result<File> {
+    pub fn map(&self, name: &str) -> Result<Bytes> {
         let path = self.path.join(name);
-        let bytes = fs::File::open(&path).and_then(|file| map(&file));
-        File::open(bytes.map_err(Error::reading(&path))?).map_err(Error::in_file(&path))
+        fs::File::open(&path).and_then(|file| map(&file)).map_err(Error::reading(&path))
+    }
+
+    pub fn open(&self, name: &str) -> Result<File> {
+        File::open(self.map(name)?).map_err(Error::in_file(&self.path.join(name)))
     }
 
     pub fn verify(&self, name: &str) -> Result<()> {
@@ -97,6 +115,11 @@ pub fn list(path: &Path) -> Result<Vec<String>> {
     let mut names = names.collect::<std::io::Result<Vec<_>>>().map_err(Error::reading(path))?;
     names.sort();
     Ok(names)
+}
+
+/// The bytes of a finished file that has no name, so that nobody can change them.
+pub fn map_unnamed(file: fs::File) -> std::io::Result<Bytes> {
+    map(&file)
 }
 
 #[allow(unsafe_code)]

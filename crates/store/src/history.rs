@@ -109,6 +109,11 @@ impl FileName {
         format!("v{version}.history")
     }
 
+    /// Whether a file is JSON, and no table file.
+    pub fn is_document(name: &str) -> bool {
+        name.ends_with(".history")
+    }
+
     pub fn parse(name: &str) -> Option<Self> {
         let (stem, kind) = name.strip_prefix('v')?.split_once('.')?;
         let version = stem.split('-').next()?.parse().ok()?;

@@ -27,15 +27,18 @@
 //! A key's answer is its newest entry in the first source that has it. An [`Update`] writes new
 //! files and then replaces the manifest, which is the one step that readers can see.
 
+mod arrival;
 mod changes;
 mod error;
 mod folder;
 mod history;
+mod listing;
 mod lookup;
 mod manifest;
 mod merge;
 mod names;
 mod rejects;
+mod shards;
 mod source;
 mod span;
 mod store;
@@ -44,9 +47,13 @@ mod temporary;
 mod update;
 mod walk;
 
+pub use arrival::Arrival;
 pub use changes::Change;
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use folder::map_unnamed;
 pub use history::{Counts, Version};
+pub use listing::{Listed, Listing, Piece, Stamp};
 pub use lookup::{At, Cells, Column, Hit, Hits, Lookup, Record};
 pub use manifest::{Delivered, Retention, SourceSettings};
 pub use merge::Merge;
@@ -55,10 +62,12 @@ pub use numdip_field::{find_name, number_names};
 pub use numdip_number::{Number, Options as NumberOptions, Reader};
 pub use numdip_table::{Cell, Key, KeyBuf, Match, prefetch_value};
 pub use rejects::{Reject, RejectWriter};
+pub use shards::{ShardBy, Shards};
 pub use source::Source;
 pub use span::{Span, map_in_order};
 pub use store::Store;
 pub use table::Table;
 pub use temporary::TemporaryTable;
+pub use update::layers_to_merge;
 pub use update::{Changes, Recorder, Step, Update};
 pub use walk::{Segment, Walk};

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use numdip_table::{Built, Match};
 use serde::{Deserialize, Serialize};
 
+use crate::Shards;
+
 pub const MANIFEST: &str = "manifest";
 pub const CHECKED: &str = "checked";
 
@@ -29,6 +31,22 @@ pub struct Manifest {
     pub prefer: Vec<String>,
     /// In order of preference.
     pub sources: Vec<SourceRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<Shards>,
+}
+
+impl Manifest {
+    pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.sources.iter().flat_map(|source| &source.files)
+    }
+
+    /// Leaves only the files of some shards.
+    pub fn keep_shards(&mut self, kept: &[usize]) {
+        for source in &mut self.sources {
+            source.files.retain(|file| file.shard.is_none_or(|shard| kept.contains(&shard)));
+        }
+        self.shards.iter_mut().for_each(|shards| shards.held.retain(|it| kept.contains(it)));
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,7 +56,7 @@ pub struct SourceRecord {
     /// The columns that the source's rows have, in its feed's order.
     pub columns: Vec<usize>,
     pub keys: u64,
-    /// Newest first. The last is the base.
+    /// By shard, and within one the newest first. The last of each is its base.
     pub files: Vec<StoredFile>,
 }
 
@@ -47,6 +65,8 @@ pub struct StoredFile {
     pub name: String,
     #[serde(flatten)]
     pub built: Built,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<usize>,
 }
 
 /// What a table remembers about a source.

@@ -1,23 +1,51 @@
 //! One source's share of a table: a base file, and the deltas over it.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use numdip_table::{Entry, File, Key, Result};
 
 use crate::lookup::Sieve;
 use crate::manifest::SourceRecord;
-use crate::{Delivered, SourceSettings};
+use crate::{Delivered, Shards, SourceSettings};
 
 /// One source of a [`Table`](crate::Table).
 pub struct Source {
     pub(crate) record: SourceRecord,
     pub(crate) delivered: Delivered,
-    /// Newest first.
+    /// As in its record.
     pub(crate) files: Vec<Arc<File>>,
+    pub(crate) stacks: Vec<Stack>,
+    pub(crate) shards: Option<Shards>,
+}
+
+/// One base and its deltas: a shard's, or all of a source that has no shards. A key has rows in at
+/// most one stack, and a deletion hides only what is below it in its own.
+pub(crate) struct Stack {
+    pub(crate) shard: Option<usize>,
+    pub(crate) files: Range<usize>,
     pub(crate) sieve: OnceLock<Sieve>,
 }
 
 impl Source {
+    pub(crate) fn new(
+        record: SourceRecord,
+        delivered: Delivered,
+        files: Vec<Arc<File>>,
+        shards: Option<Shards>,
+    ) -> Self {
+        let mut stacks = Vec::<Stack>::new();
+        for place in 0..files.len() {
+            let shard = record.files.get(place).and_then(|file| file.shard);
+            match stacks.last_mut().filter(|stack| stack.shard == shard) {
+                Some(stack) => stack.files.end += 1,
+                None => {
+                    stacks.push(Stack { shard, files: place..place + 1, sieve: OnceLock::new() })
+                }
+            }
+        }
+        Self { record, delivered, files, stacks, shards }
+    }
     /// The name given to `--source`.
     pub fn name(&self) -> &str {
         &self.record.name
@@ -66,9 +94,12 @@ impl Source {
 
     /// The source's rows for exactly this key.
     pub fn find(&self, key: Key<'_>) -> Result<Option<Entry<'_>>> {
-        for file in self.files() {
-            if let Some(entry) = file.find(key)? {
-                return Ok(Some(entry).filter(|entry| !entry.is_deleted()));
+        let shard = self.shards.as_ref().and_then(|shards| shards.of(key));
+        for stack in self.stacks.iter().filter(|stack| shard.is_none() || stack.shard == shard) {
+            let mut files = self.files[stack.files.clone()].iter();
+            let newest = files.find_map(|file| file.find(key).transpose()).transpose()?;
+            if newest.is_some_and(|entry| !entry.is_deleted()) {
+                return Ok(newest);
             }
         }
         Ok(None)

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use numdip_durable::{Disk, Lock};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::folder::{self, Folder};
 use crate::manifest::{CHECKED, Checked, MANIFEST, Manifest};
@@ -101,6 +103,22 @@ impl Store {
         Ok(())
     }
 
+    /// Changes a small document about the whole store, and gives what `edit` gives. One process at a
+    /// time does so.
+    pub fn edit_note<N: Default + Clone + PartialEq + Serialize + DeserializeOwned, T>(
+        &self,
+        name: &str,
+        edit: impl FnOnce(&mut N) -> T,
+    ) -> Result<T> {
+        let (name, folder) =
+            (format!(".{name}"), Folder { path: self.path.clone(), disk: Arc::clone(&self.disk) });
+        let _lock = self.lock(&name)?;
+        let before: N = folder.read_if_there(&name)?.unwrap_or_default();
+        let mut note = before.clone();
+        let result = edit(&mut note);
+        (note != before).then(|| folder.write(&name, &note)).transpose().map(|_| result)
+    }
+
     pub(crate) fn folder(&self, name: &str) -> Result<Folder> {
         check_name(name)?;
         Ok(Folder { path: self.path.join(name), disk: Arc::clone(&self.disk) })
@@ -123,7 +141,7 @@ impl Store {
     }
 }
 
-fn is_table_file(name: &str) -> bool {
+pub(crate) fn is_table_file(name: &str) -> bool {
     name == CHECKED
         || name.ends_with(crate::rejects::SUFFIX)
         || crate::history::FileName::parse(name).is_some()

@@ -1,12 +1,12 @@
 //! One version of a table, open for reading.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use numdip_table::{File, Match};
 
 use crate::folder::Folder;
 use crate::manifest::{Checked, Manifest, SourceRecord, StoredFile};
-use crate::{Error, NumberOptions, Result, Retention, Source, find_name};
+use crate::{Error, NumberOptions, Result, Retention, Shards, Source, find_name};
 
 /// One version of a table. It never changes, whatever is loaded later, and clones share it.
 #[derive(Clone)]
@@ -57,11 +57,9 @@ impl Table {
             true => checked,
             false => Checked { id: manifest.id, ..Checked::default() },
         };
-        let source = |(record, files): (&SourceRecord, _)| Source {
-            record: record.clone(),
-            delivered: checked.sources.get(&record.name).copied().unwrap_or_default(),
-            files,
-            sieve: OnceLock::new(),
+        let source = |(record, files): (&SourceRecord, _)| {
+            let delivered = checked.sources.get(&record.name).copied().unwrap_or_default();
+            Source::new(record.clone(), delivered, files, manifest.shards.clone())
         };
         let sources: Vec<_> = manifest.sources.iter().zip(files).map(source).collect();
         let mut is_listed = vec![false; manifest.columns.len()];
@@ -138,6 +136,35 @@ impl Table {
     /// How many keys there are, in all sources together.
     pub fn key_count(&self) -> u64 {
         self.manifest().keys
+    }
+
+    /// How the table is split, if it is a replica of one that was published in shards.
+    pub fn shards(&self) -> Option<&Shards> {
+        self.manifest().shards.as_ref()
+    }
+
+    /// Fails unless every shard is at hand, as it must be for an answer about all the rows.
+    pub fn require_whole(&self) -> Result<()> {
+        self.require_shards(0..self.shards().map_or(0, Shards::count))
+    }
+
+    /// Fails unless each of the `needed` shards is at hand.
+    pub fn require_shards(&self, needed: impl IntoIterator<Item = usize>) -> Result<()> {
+        let Some(shards) = self.shards() else { return Ok(()) };
+        needed.into_iter().find(|&shard| !shards.holds(shard)).map_or(Ok(()), |shard| {
+            Err(Error::OtherShard { table: self.name().into(), shard, count: shards.count() })
+        })
+    }
+
+    /// The table of just the rows in some of its shards, for walking and scanning. It takes every
+    /// other key to be absent.
+    pub fn only_shards(&self, kept: &[usize]) -> Result<Self> {
+        let Some(shards) = self.shards() else { return Err(Error::NoShards(self.name().into())) };
+        self.require_shards(kept.iter().copied())?;
+        let mut manifest = self.manifest().clone();
+        manifest.keep_shards(kept);
+        manifest.shards = Some(Shards { held: (0..shards.count()).collect(), ..shards.clone() });
+        Self::open(self.name(), self.folder().clone(), manifest, self.checked().clone(), Some(self))
     }
 
     /// How to read queries: as the first source that has a region does.

@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use numdip_table::{Entry, Group, Key, KeyBuf, Match, Result};
 
-use crate::{Merge, Source, Span, Table};
+use crate::{Merge, Span, Table};
 
 const MAX_DIGITS: u32 = numdip_number::MAX_DIGITS as u32;
 
 /// A place among the keys of a table's span.
 pub struct Walk<'a> {
     merge: Merge<'a>,
-    source_of_file: Vec<usize>,
+    /// The source and the stack of each file.
+    homes: Vec<(usize, usize)>,
     span: Span,
 }
 
@@ -45,9 +46,9 @@ impl<'a> Walk<'a> {
     #[inline]
     pub fn entries(&self) -> impl Iterator<Item = (usize, Entry<'a>)> {
         let mut last = None;
-        let entries = self.merge.entries().map(|(file, entry)| (self.source_of_file[file], entry));
-        let newest = entries.filter(move |&(source, _)| last.replace(source) != Some(source));
-        newest.filter(|(_, entry)| !entry.is_deleted())
+        let entries = self.merge.entries().map(|(file, entry)| (self.homes[file], entry));
+        let newest = entries.filter(move |&(home, _)| last.replace(home) != Some(home));
+        newest.filter(|(_, entry)| !entry.is_deleted()).map(|((source, _), entry)| (source, entry))
     }
 
     /// The current key with the source and the rows that answer for it, or nothing at the end.
@@ -100,10 +101,14 @@ impl Table {
 
     /// Starts at the first key of a span.
     pub fn walk(&self, span: &Span) -> Result<Walk<'_>> {
-        let files_of = |(place, source): (_, &Source)| vec![place; source.files.len()];
-        let source_of_file = self.sources().iter().enumerate().flat_map(files_of).collect();
+        let mut homes = Vec::new();
+        for (place, source) in self.sources().iter().enumerate() {
+            for stack in &source.stacks {
+                homes.extend(stack.files.clone().map(|_| (place, stack.files.start)));
+            }
+        }
         let merge = Merge::new(self.files(), span)?;
-        let mut walk = Walk { merge, source_of_file, span: span.clone() };
+        let mut walk = Walk { merge, homes, span: span.clone() };
         walk.skip_deleted()?;
         Ok(walk)
     }
@@ -126,7 +131,7 @@ impl Table {
         Ok(segments)
     }
 
-    /// In a table of one file, which has no deletions, a span is usually just one of its groups.
+    /// In a table of one file, a span is usually just one of its groups.
     fn whole_group(&self, span: &Span) -> Result<Option<Segment<'_>>> {
         let mut files = self.files();
         let (Some(file), None) = (files.next(), files.next()) else { return Ok(None) };

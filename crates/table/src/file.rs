@@ -77,6 +77,11 @@ impl File {
         })
     }
 
+    /// All of the file's bytes.
+    pub fn bytes(&self) -> &Bytes {
+        &self.shared.bytes
+    }
+
     /// The kind of the file's keys.
     pub fn matching(&self) -> Match {
         self.shared.matching

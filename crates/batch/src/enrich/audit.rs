@@ -4,7 +4,7 @@
 //! has another header, by which it is known to be replaceable.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -92,13 +92,13 @@ impl Audit {
         SpooledTempFile::new_in(1 << 20, numdip_durable::parent(&self.path))
     }
 
-    pub(super) fn add(&self, mut edits: SpooledTempFile) -> io::Result<()> {
+    pub(super) fn add(&self, edits: impl Read) -> io::Result<()> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         let file = match &mut *file {
             Some(file) => file,
             none => none.insert(AppendFile::open(&self.disk, &self.path)?),
         };
-        edits.rewind()?;
+
         io::copy(&mut io::BufReader::with_capacity(256 << 10, edits), file)?;
         file.flush()
     }

@@ -1,6 +1,6 @@
 //! Takes inputs through an [`Enricher`] on all cores, each into its own output.
 
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::ops::ControlFlow;
 
 use numdip_records::{
@@ -37,6 +37,7 @@ pub(super) trait Outputs: Sync {
 pub(super) type Done<F> = Result<(F, Summary)>;
 
 /// What is known of a whole output.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(super) struct Written {
     pub(super) checksum: u32,
     /// It differs from its input.
@@ -135,8 +136,9 @@ impl<O: Outputs> Enriching<'_, O> {
             })
             .into());
         }
+        let can_read_twice = source.metadata().is_some() || input.remote().is_some();
         let is_unnamed = shape.header().is_empty() && editor.width().is_some();
-        if is_unnamed && found[..spec.add.len()].contains(&None) && source.metadata().is_some() {
+        if is_unnamed && found[..spec.add.len()].contains(&None) && can_read_twice {
             survey::widest_row(self.enricher, input)?
                 .into_iter()
                 .for_each(|fields| editor.widen(fields));
@@ -183,7 +185,8 @@ impl<O: Outputs> Enriching<'_, O> {
         let is_changed = sink.written.is_changed || sink.summary.changed > 0;
         let finished =
             self.outputs.finish(input, output, Written { checksum, is_changed, ..sink.written })?;
-        if let (Some(audit), Some(edits)) = (&self.shared.audit, sink.edits) {
+        if let (Some(audit), Some(mut edits)) = (&self.shared.audit, sink.edits) {
+            edits.rewind()?;
             audit.add(edits)?;
         }
         Ok((finished, Summary { files: 1, ..sink.summary }))

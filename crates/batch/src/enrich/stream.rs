@@ -8,7 +8,7 @@ use numdip_records::Source;
 
 use super::audit::Audit;
 use super::job::{Outputs, Shared, Written};
-use super::{Error, Result, Run, Summary};
+use super::{Error, Order, Result, Run, Summary};
 
 /// Gives its writer to the first input.
 struct One<W>(Mutex<Option<W>>);
@@ -47,35 +47,49 @@ impl Outputs for Nowhere {
 impl Run<'_> {
     /// Enriches the one input into `out`.
     pub fn to_stream(&self, out: impl Write + Send) -> Result<Summary> {
-        if self.inputs.len() != 1 {
+        if self.crew.is_some() {
+            return Err(Error::Refused(
+                "a cluster writes files, so say where they go: --out DIR or --in-place".into(),
+            ));
+        } else if self.inputs.len() != 1 {
             let count = self.inputs.len();
             return Err(Error::Refused(format!(
                 "there are {count} files, so say where they go: --out DIR or --in-place"
             )));
         }
-        self.each_into(&One(Mutex::new(Some(out))), false)?
-            .pop()
-            .unwrap_or_else(|| Ok(Summary::default()))
+        let (inputs, out) = (self.inputs, One(Mutex::new(Some(out))));
+        let mut done =
+            self.audited(false, |shared, order, _| shared.enrich(inputs, &order.added, &out))?;
+        done.pop().map_or_else(|| Ok(Summary::default()), |done| done.map(|((), summary)| summary))
     }
 
-    /// Counts what enriching would do.
-    pub fn count(&self) -> Result<Summary> {
+    /// Enriches every input, and keeps no output here. That is a dry run, unless a crew has a
+    /// [`Shelf`](super::Shelf) for them.
+    pub fn count(&self, dry_run: bool) -> Result<Summary> {
         let mut summary = Summary::default();
-        self.each_into(&Nowhere, true)?.into_iter().for_each(|result| summary.add_file(result));
+        let filled =
+            self.audited(dry_run, |shared, order, batch| shared.fill(self.inputs, order, batch))?;
+        filled.into_iter().for_each(|done| summary.add_file(done.map(|(_, summary)| summary)));
         Ok(summary)
     }
 
-    fn each_into(&self, outputs: &impl Outputs, dry_run: bool) -> Result<Vec<Result<Summary>>> {
+    fn audited<T>(
+        &self,
+        dry_run: bool,
+        work: impl FnOnce(&Shared, &Order, &Batch) -> Result<T>,
+    ) -> Result<T> {
         let disk = numdip_durable::real();
         let audit =
             self.audit.map(|file| Audit::open(&disk, file, self.inputs, dry_run)).transpose()?;
-        let shared = Shared { run: self, audit, dates: Default::default() };
-        let results =
-            shared.enrich(self.inputs, &vec![None; self.enricher.spec.add.len()], outputs)?;
-        if let Some(audit) = shared.audit {
-            let batch = Batch::new(&disk);
-            audit.sync_with(&batch).and_then(|()| batch.sync())?;
-        }
-        Ok(results.into_iter().map(|result| result.map(|(_, summary)| summary)).collect())
+        let order = Order {
+            added: vec![None; self.enricher.spec.add.len()],
+            slots: Vec::new(),
+            audits: audit.is_some(),
+        };
+        let (shared, batch) =
+            (Shared { run: self, audit, dates: Default::default() }, Batch::new(&disk));
+        let done = work(&shared, &order, &batch)?;
+        shared.audit.iter().try_for_each(|audit| audit.sync_with(&batch))?;
+        Ok(batch.sync().map(|()| done)?)
     }
 }

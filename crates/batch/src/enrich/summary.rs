@@ -2,13 +2,14 @@
 
 use std::ops::AddAssign;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// How many rows of each kind are shown.
 const EXAMPLES: usize = 3;
 
 /// What a run did. Each row is among `matched`, `missed`, `not_numbers` or `malformed`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Summary {
     /// Files that this run enriched.
     pub files: u64,

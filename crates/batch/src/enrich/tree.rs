@@ -16,13 +16,12 @@ mod mirror;
 mod round;
 mod writers;
 
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, panic, thread};
 
-use numdip_durable::{AtomicFile, Batch, Disk};
+use numdip_durable::{Batch, Disk};
 use numdip_records::Input;
 
 use self::in_place::InPlace;
@@ -31,7 +30,8 @@ use self::mirror::Mirror;
 use self::round::Round;
 use super::audit::Audit;
 use super::job::Shared;
-use super::{Error, Result, Run, Summary};
+use super::slot::{Seen, Slot};
+use super::{Crew, Error, Result, Run, Summary};
 
 /// A round ends at whichever of these comes first. They bound the work that a crash loses, the
 /// space that replacing in place needs, and the folders that are locked.
@@ -73,24 +73,16 @@ trait Placement: Sync {
     /// that it makes go in `batch`.
     fn decide(&self, inputs: &[Input], batch: &Batch) -> Vec<Result<Option<Task>>>;
 
-    /// Starts a task's output, with the right owner and mode.
-    fn create(&self, task: &Task, input: &Metadata) -> io::Result<AtomicFile>;
-
-    /// Whether an output that is just like its input must be written all the same.
-    const WRITES_UNCHANGED: bool;
-
     /// A test of whether an output, made from an input as it then was, may take its name now.
-    fn guard(&self) -> impl Fn(&Task, &Metadata) -> Result<()>;
+    fn guard(&self) -> impl Fn(&Task, &Seen) -> Result<()>;
 }
 
 /// One file to enrich.
 struct Task {
     ledger: Arc<Ledger>,
-    target: PathBuf,
+    slot: Slot,
     /// What the ledger will say, as far as that is known.
     entry: Entry,
-    /// The permissions that the output may have.
-    mode: u32,
 }
 
 impl Run<'_> {
@@ -107,7 +99,21 @@ impl Run<'_> {
         }
         let job = self.enricher.identity()?;
         match &tree.target {
-            Target::Folder(out) => self.in_rounds(tree, &Mirror::new(tree, job, out, self.inputs)?),
+            Target::Folder(out) => {
+                let mirror = Mirror::new(tree, job, out, self.inputs)?;
+                let summary = self.in_rounds(tree, &mirror)?;
+                // A machine that was lost leaves its temporary files behind.
+                self.crew.map(|_| mirror.clear_temporaries()).transpose()?;
+                Ok(summary)
+            }
+            Target::InPlace { .. }
+                if let Some(remote) = self.inputs.iter().find(|it| it.remote().is_some()) =>
+            {
+                refuse(
+                    &remote.path,
+                    "it cannot be replaced in place; say where outputs go with --out",
+                )
+            }
             Target::InPlace { settle } => self.in_rounds(tree, &InPlace::new(tree, job, *settle)),
         }
     }
@@ -122,7 +128,9 @@ impl Run<'_> {
         thread::scope(|scope| {
             let (mut rest, mut committing) = (self.inputs, None);
             while !rest.is_empty() || committing.is_some() {
-                let inputs = rest.split_off(..round_length(rest, placement)).unwrap_or_default();
+                let most_bytes = self.crew.map_or(ROUND_BYTES, Crew::appetite);
+                let inputs =
+                    rest.split_off(..round_length(rest, placement, most_bytes)).unwrap_or_default();
                 let round =
                     (!inputs.is_empty()).then(|| Round::enrich(&shared, tree, placement, inputs));
                 if let Some(commit) = committing.take().map(thread::ScopedJoinHandle::join) {
@@ -139,10 +147,10 @@ impl Run<'_> {
 }
 
 /// How many of the first inputs make one round.
-fn round_length<'a>(inputs: &'a [Input], placement: &'a impl Placement) -> usize {
+fn round_length<'a>(inputs: &'a [Input], placement: &'a impl Placement, most_bytes: u64) -> usize {
     let (mut bytes, mut ledgers, mut folder) = (0, 0, None);
     let fits = |input: &&'a Input| {
-        let had_room = bytes < ROUND_BYTES;
+        let had_room = bytes < most_bytes;
         let own = placement.ledger_folder(input).as_os_str();
         ledgers += usize::from(folder.replace(own) != Some(own));
         bytes += input.size;

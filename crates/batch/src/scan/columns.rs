@@ -12,6 +12,8 @@ use numdip_records::{
     Batch, Chunk, Compression, Error, Framing, Input, InputFormat, Job, Reader, Source,
 };
 use numdip_store::number_names;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Result, Scan, unknown_column};
 use crate::export::distinct_names;
@@ -24,11 +26,18 @@ pub(super) const SOURCE_COLUMNS: [&str; 2] = ["file", "line"];
 pub(super) struct Columns<'a> {
     scan: &'a Scan<'a>,
     format: Format,
-    known: Mutex<Known>,
+    /// The number of the first input here, among all those of the search.
+    pub(super) first_input: usize,
+    known: Mutex<Outline>,
+    /// By the `columns_id` of their batches.
+    layouts: Mutex<HashMap<u64, Held>>,
 }
 
-#[derive(Default)]
-struct Known {
+/// What is known of the columns of a search's inputs.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Outline {
+    /// There is only one input.
+    is_alone: bool,
     /// The columns of the first file, or of all that were looked at.
     listed: Vec<String>,
     /// `listed` has every column, but for those of rows that are longer than their header.
@@ -36,13 +45,11 @@ struct Known {
     /// Every column that has been met.
     met: Vec<String>,
     answered: Vec<bool>,
-    /// By the `columns_id` of their batches.
-    layouts: HashMap<u64, Held>,
 }
 
 /// The columns of some held rows.
 struct Held {
-    number: u32,
+    hash: u64,
     /// The input and the batch in which they first came.
     first: (usize, u64),
     names: Vec<String>,
@@ -57,7 +64,7 @@ pub(super) struct Layout {
     pub(super) extra: Vec<usize>,
     pub(super) encoder: Encoder,
     /// Set if the rows are held.
-    pub(super) held_as: Option<u32>,
+    pub(super) held_as: Option<u64>,
     /// Later batches with these columns have nothing to add to what is known.
     pub(super) is_settled: bool,
 }
@@ -75,9 +82,13 @@ impl<'a> Columns<'a> {
         reader: &Reader,
         inputs: &[Input],
     ) -> Result<Self> {
-        let known =
-            Mutex::new(Known { answered: vec![false; scan.columns.len()], ..Known::default() });
-        let columns = Self { scan, format, known };
+        let (is_alone, answered) = (inputs.len() == 1, vec![false; scan.columns.len()]);
+        let columns = Self::from_outline(
+            scan,
+            format,
+            Outline { is_alone, answered, ..Outline::default() },
+            0,
+        );
         if inputs.len() > 1 && !inputs.iter().any(Input::is_stream) {
             let wants_all = columns.needs_one_list()
                 && scan.spec.limit.is_none()
@@ -86,7 +97,7 @@ impl<'a> Columns<'a> {
             if !columns.is_answered() || wants_all {
                 reader.run(inputs, &look);
                 if !look.gave_up.into_inner().unwrap_or(true) {
-                    columns.check()?;
+                    columns.known().check(scan)?;
                     columns.known().is_complete = wants_all;
                 }
             }
@@ -94,7 +105,20 @@ impl<'a> Columns<'a> {
         Ok(columns)
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
+    pub(super) fn from_outline(
+        scan: &'a Scan,
+        format: Format,
+        outline: Outline,
+        first_input: usize,
+    ) -> Self {
+        Self { scan, format, first_input, known: Mutex::new(outline), layouts: Mutex::default() }
+    }
+
+    pub(super) fn outline(&self) -> Outline {
+        self.known().clone()
+    }
+
+    fn known(&self) -> MutexGuard<'_, Outline> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -108,17 +132,16 @@ impl<'a> Columns<'a> {
     }
 
     /// Notes the columns of a file that has been opened to be searched.
-    pub(super) fn begin(&self, source: &Source, is_alone: bool) -> Result<()> {
+    pub(super) fn begin(&self, source: &Source) -> Result<()> {
         let mut known = self.known();
         known
             .note(source.shape().columns(), source.shape().requested().iter().map(Option::is_some));
-        if source.index() == 0 && known.listed.is_empty() {
+        if self.first_input + source.index() == 0 && known.listed.is_empty() {
             known.listed = source.shape().columns().into();
         }
-        if is_alone && says_its_columns(source) {
+        if known.is_alone && says_its_columns(source) {
             known.is_complete = self.needs_one_list();
-            drop(known);
-            self.check()?;
+            known.check(self.scan)?;
         }
         Ok(())
     }
@@ -126,16 +149,6 @@ impl<'a> Columns<'a> {
     /// Whether every column that was named has been met.
     pub(super) fn is_answered(&self) -> bool {
         !self.known().answered.contains(&false)
-    }
-
-    /// Fails if there were columns, and one that was named was not among them.
-    pub(super) fn check(&self) -> Result<()> {
-        let known = self.known();
-        match known.answered.iter().position(|answered| !answered).filter(|_| !known.met.is_empty())
-        {
-            Some(missing) => Err(unknown_column(&self.scan.columns[missing], &known.met)),
-            None => Ok(()),
-        }
     }
 
     fn with_source(&self, names: &[String]) -> Vec<String> {
@@ -187,15 +200,17 @@ impl<'a> Columns<'a> {
         let shown = self.with_source(&shown);
         let streams = scan.keeps_order()
             && (known.is_complete || self.format == Format::Jsonl || !scan.spec.select.is_empty());
-        let (number, place) = (known.layouts.len() as u32, (batch.input(), batch.sequence()));
+        let place = (batch.input(), batch.sequence());
         let held_as = (!streams && !scan.groups() && !scan.spec.count_only).then(|| {
-            let held = known.layouts.entry(batch.columns_id()).or_insert(Held {
-                number,
+            let hash = shown.iter().fold(0, |hash, name| xxh3_64_with_seed(name.as_bytes(), hash));
+            let mut layouts = self.layouts.lock().unwrap_or_else(PoisonError::into_inner);
+            let held = layouts.entry(batch.columns_id()).or_insert(Held {
+                hash,
                 first: place,
                 names: shown.clone(),
             });
             held.first = place.min(held.first);
-            held.number
+            held.hash
         });
         Layout {
             columns_id: batch.columns_id(),
@@ -208,14 +223,28 @@ impl<'a> Columns<'a> {
     }
 
     /// The lists of columns that held rows refer to, in input order.
-    pub(super) fn layouts(&self) -> Vec<(u32, Vec<String>)> {
-        let mut layouts = Vec::from_iter(std::mem::take(&mut self.known().layouts).into_values());
+    pub(super) fn into_layouts(self) -> Vec<(u64, Vec<String>)> {
+        let mut layouts = Vec::from_iter(
+            self.layouts.into_inner().unwrap_or_else(PoisonError::into_inner).into_values(),
+        );
         layouts.sort_by_key(|held| held.first);
-        layouts.into_iter().map(|held| (held.number, held.names)).collect()
+        layouts.into_iter().map(|held| (held.hash, held.names)).collect()
     }
 }
 
-impl Known {
+impl Outline {
+    /// Fails if there were columns, and one that was named was not among them.
+    pub(super) fn check(&self, scan: &Scan) -> Result<()> {
+        match self.answered.iter().position(|answered| !answered).filter(|_| !self.met.is_empty()) {
+            Some(missing) => Err(unknown_column(&scan.columns[missing], &self.met)),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.answered.resize(other.answered.len(), false);
+        self.note(&other.met, other.answered.into_iter());
+    }
     fn note(&mut self, names: &[String], answers: impl Iterator<Item = bool>) {
         if self.met != names {
             number_names(&mut self.met, names);

@@ -15,26 +15,26 @@ use numdip_records::{
 };
 
 use super::columns::{Columns, Layout};
-use super::output::{Output, Piece, start_held_row};
+use super::output::{Found, Output, Piece, Sink, start_held_row};
 use super::{Destination, Error, Partial, Result, Scan, Summary};
 use crate::dates::{self, DateSurvey};
 
 /// How much of the input tells which text is rarest.
 const SAMPLE_BYTES: usize = 64 << 10;
 
-struct Searching<'a, W: Write + Send> {
+struct Searching<'a, 'r, S> {
     scan: &'a Scan<'a>,
-    reader: &'a Reader,
-    inputs: &'a [Input],
-    progress: &'a (dyn Fn(u64) + Sync),
+    reader: &'r Reader,
+    inputs: &'r [Input],
+    progress: &'r (dyn Fn(u64) + Sync),
     columns: Columns<'a>,
     literals: OnceLock<Option<Literals>>,
     dates: Vec<DateSurvey>,
-    state: Mutex<State<'a, W>>,
+    state: Mutex<State<S>>,
 }
 
-struct State<'a, W: Write + Send> {
-    output: Output<'a, W>,
+struct State<S> {
+    output: S,
     failures: Vec<String>,
     stop: Option<Stop>,
 }
@@ -80,38 +80,46 @@ impl Scan<'_> {
         progress: &(dyn Fn(u64) + Sync),
         destination: Destination<W>,
     ) -> Result<(Summary, Option<RowWriter<W>>)> {
+        let columns = Columns::new(self, destination.format, reader, inputs)?;
+        let (found, output) =
+            self.search_files(reader, inputs, progress, columns, Output::new(self, destination))?;
+        output.finish(self, found)
+    }
+
+    pub(super) fn search_files<'a, S: Sink>(
+        &'a self,
+        reader: &Reader,
+        inputs: &[Input],
+        progress: &(dyn Fn(u64) + Sync),
+        columns: Columns<'a>,
+        output: S,
+    ) -> Result<(Found<'a>, S)> {
         let searching = Searching {
             scan: self,
             reader,
             inputs,
             progress,
-            columns: Columns::new(self, destination.format, reader, inputs)?,
+            columns,
             literals: OnceLock::new(),
             dates: self.columns.iter().map(|_| DateSurvey::default()).collect(),
-            state: Mutex::new(State {
-                output: Output::new(self, destination),
-                failures: Vec::new(),
-                stop: None,
-            }),
+            state: Mutex::new(State { output, failures: Vec::new(), stop: None }),
         };
-        let partials =
-            reader.run(inputs, &searching).into_iter().map(|worker| worker.partial).collect();
+        let workers = reader.run(inputs, &searching);
         let Searching { columns, state, .. } = searching;
         let State { output, failures, stop } =
             state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        match stop {
-            Some(Stop::Failed(error)) => return Err(error),
-            _ if failures.is_empty() => columns.check()?,
-            _ => {}
+        if let Some(Stop::Failed(error)) = stop {
+            return Err(error);
         }
-        let (summary, writer) =
-            output.finish(self, partials, columns.listed(), &columns.layouts())?;
-        Ok((Summary { failures, ..summary }, writer))
+        let mut partial = self.merged(workers.into_iter().map(|worker| worker.partial))?;
+        partial.summary.failures = failures;
+        let (outline, listed) = (columns.outline(), columns.listed());
+        Ok((Found { partial, outline, listed, layouts: columns.into_layouts() }, output))
     }
 }
 
-impl<'a, W: Write + Send> Searching<'a, W> {
-    fn state(&self) -> MutexGuard<'_, State<'a, W>> {
+impl<S: Sink> Searching<'_, '_, S> {
+    fn state(&self) -> MutexGuard<'_, State<S>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -230,9 +238,13 @@ impl<'a, W: Write + Send> Searching<'a, W> {
                 ordering.put(key, column, cell.map_or(&[], |cell| cell.text), descends)?;
             }
             key.extend(
-                [batch.input() as u64, batch.sequence(), row.range().start as u64]
-                    .map(u64::to_be_bytes)
-                    .as_flattened(),
+                [
+                    (self.columns.first_input + batch.input()) as u64,
+                    batch.sequence(),
+                    row.range().start as u64,
+                ]
+                .map(u64::to_be_bytes)
+                .as_flattened(),
             );
             if sorter.wants(key) {
                 start_held_row(&mut piece.bytes, held_as);
@@ -270,7 +282,7 @@ fn at_row(batch: &Batch, row: Row, error: std::io::Error) -> std::io::Error {
     std::io::Error::new(error.kind(), format!("{}:{}: {error}", batch.file(), row.line()))
 }
 
-impl<'a, W: Write + Send> Job for Searching<'a, W> {
+impl<'a, S: Sink> Job for Searching<'a, '_, S> {
     type Worker = Worker<'a>;
     type Plan = ();
     type Sink = ();
@@ -284,7 +296,7 @@ impl<'a, W: Write + Send> Job for Searching<'a, W> {
     }
 
     fn begin(&self, _: &mut Worker, source: &Source) -> std::result::Result<((), ()), Stop> {
-        self.columns.begin(source, self.inputs.len() == 1).map(|()| ((), ())).map_err(Stop::Failed)
+        self.columns.begin(source).map(|()| ((), ())).map_err(Stop::Failed)
     }
 
     fn work(

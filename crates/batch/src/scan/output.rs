@@ -8,6 +8,7 @@ use numdip_filter::{Ordering, Sorter, Term, take_cell};
 use numdip_records::write::{Encoder, Format, RowWriter};
 use numdip_store::number_names;
 
+use super::columns::Outline;
 use super::{Destination, Error, Partial, Result, Scan, Summary};
 
 /// The rows of one chunk or span, end to end.
@@ -16,8 +17,8 @@ pub(super) struct Piece {
     pub(super) bytes: Vec<u8>,
     /// Where each row ends. Rows that are only counted have no bytes.
     pub(super) ends: Vec<usize>,
-    /// Set if the rows are to be held: the number of their columns' list.
-    pub(super) layout: Option<u32>,
+    /// Set if the rows are to be held: the hash of their columns' list.
+    pub(super) layout: Option<u64>,
 }
 
 impl Piece {
@@ -34,19 +35,35 @@ impl Piece {
 }
 
 /// Takes pieces in input order.
+pub(super) trait Sink: Send {
+    /// Takes the next piece, whose rows have these `columns` unless they are to be held.
+    fn take(&mut self, piece: &Piece, columns: impl Fn() -> Vec<String>)
+    -> Result<ControlFlow<()>>;
+}
+
+/// All that is left of a search once its pieces have been taken.
+pub(super) struct Found<'a> {
+    pub(super) partial: Partial<'a>,
+    pub(super) outline: Outline,
+    /// The columns that the output has even if no row does.
+    pub(super) listed: Vec<String>,
+    /// The lists of columns that held rows refer to, in input order.
+    pub(super) layouts: Vec<(u64, Vec<String>)>,
+}
+
 pub(super) struct Output<'a, W: Write + Send> {
     destination: Destination<'a, W>,
     writer: Option<RowWriter<W>>,
     /// Rows in input order, whose columns are not all known yet.
     held: Sorter,
     /// The lists of columns that held rows have, in the order in which they came.
-    layouts: Vec<u32>,
+    layouts: Vec<u64>,
     rows: usize,
     limit: usize,
 }
 
-/// A held row is the number of its list of columns, and then its cells.
-pub(super) fn start_held_row(out: &mut Vec<u8>, layout: u32) {
+/// A held row is the hash of its list of columns, and then its cells.
+pub(super) fn start_held_row(out: &mut Vec<u8>, layout: u64) {
     out.extend(layout.to_le_bytes());
 }
 
@@ -61,9 +78,10 @@ impl<'a, W: Write + Send> Output<'a, W> {
         let writer = self.writer.take().map_or_else(|| (self.destination.open)(columns), Ok)?;
         Ok(self.writer.insert(writer))
     }
+}
 
-    /// Takes the next piece, whose rows have these `columns` unless they are to be held.
-    pub(super) fn take(
+impl<W: Write + Send> Sink for Output<'_, W> {
+    fn take(
         &mut self,
         piece: &Piece,
         columns: impl Fn() -> Vec<String>,
@@ -85,19 +103,20 @@ impl<'a, W: Write + Send> Output<'a, W> {
         self.rows += ends.len();
         Ok(if self.rows == self.limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
+}
 
-    /// Writes all that was held. `layouts` are the lists of columns that held rows refer to, in input
-    /// order, and `columns` are those that the output has even if no row does.
+impl<W: Write + Send> Output<'_, W> {
+    /// Writes all that was held.
     pub(super) fn finish(
         mut self,
         scan: &Scan,
-        partials: Vec<Partial>,
-        mut columns: Vec<String>,
-        layouts: &[(u32, Vec<String>)],
+        found: Found,
     ) -> Result<(Summary, Option<RowWriter<W>>)> {
-        let mut all = scan.partial();
-        partials.into_iter().try_for_each(|partial| all.merge(partial))?;
-        let Partial { selection, groups, sorter, mut summary, .. } = all;
+        let Found { partial, outline, listed: mut columns, layouts } = found;
+        let Partial { selection, groups, sorter, mut summary, .. } = partial;
+        if summary.failures.is_empty() {
+            outline.check(scan)?;
+        }
         summary.not_compared = selection.not_compared();
         if summary.not_compared > 0 {
             summary.advice = scan.filter.terms().iter().filter_map(Term::advice).collect();
@@ -118,7 +137,7 @@ impl<'a, W: Write + Send> Output<'a, W> {
                 .then(|| self.write_held(held, &mut columns, used))
                 .transpose()?;
         } else {
-            self.rows = self.write_held(sorter, &mut columns, Vec::from_iter(layouts))?;
+            self.rows = self.write_held(sorter, &mut columns, Vec::from_iter(&layouts))?;
         }
         Ok((Summary { rows: self.rows as u64, ..summary }, self.writer))
     }
@@ -127,10 +146,10 @@ impl<'a, W: Write + Send> Output<'a, W> {
         &mut self,
         rows: Sorter,
         columns: &mut Vec<String>,
-        layouts: Vec<&(u32, Vec<String>)>,
+        layouts: Vec<&(u64, Vec<String>)>,
     ) -> Result<usize> {
         let format = self.destination.format;
-        let placed = |(layout, names): &(u32, Vec<String>)| {
+        let placed = |(layout, names): &(u64, Vec<String>)| {
             (*layout, (number_names(columns, names), Encoder::new(format, names)))
         };
         let layouts = BTreeMap::from_iter(layouts.into_iter().map(placed));
@@ -138,7 +157,7 @@ impl<'a, W: Write + Send> Output<'a, W> {
         rows.finish(|_, row| {
             let (layout, mut cells) =
                 row.split_first_chunk().expect("a held row begins with its layout");
-            let (places, encoder) = &layouts[&u32::from_le_bytes(*layout)];
+            let (places, encoder) = &layouts[&u64::from_le_bytes(*layout)];
             if format == Format::Jsonl {
                 // Each object keeps its own file's names.
                 encoded.clear();

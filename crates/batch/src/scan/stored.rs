@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use foldhash::HashMap;
 use numdip_filter::{Dates, Records, Scratch, Term, Verdict};
 use numdip_records::Cell;
-use numdip_store::{Match, Table};
+use numdip_store::{Key, Match, Table};
 use numdip_table::{Column, Digits, Group, KeyList, Values};
 
 use crate::sets::unreadable;
@@ -48,13 +48,18 @@ impl<'a> Block<'a> {
         if field != Field::Key {
             return Ok(self.column(field)?.and_then(|column| column.append(row, out)));
         }
+        self.key(row).write(self.matching, out);
+        Ok(Some(false))
+    }
+
+    #[inline(always)]
+    pub(super) fn key(&self, row: u32) -> Key<'_> {
         let keys = self.keys.get_or_init(|| {
             let mut keys = KeyList::default();
             self.group.list_keys(&mut keys);
             keys
         });
-        keys.get(self.group.key_of_row(row)).write(self.matching, out);
-        Ok(Some(false))
+        keys.get(self.group.key_of_row(row))
     }
 
     #[inline(always)]

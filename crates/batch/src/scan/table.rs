@@ -3,22 +3,22 @@
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
-use numdip_filter::{Ordering, Wanted, put_cell};
+use numdip_filter::{Ordering, Wanted, put_cell, put_text};
 use numdip_records::time::{DateOrder, OrderTally};
-use numdip_records::write::{Encoder, RowWriter};
+use numdip_records::write::{Encoder, Format, RowWriter};
 use numdip_records::{find_name, same_name};
 use numdip_store::{Key, Match, Span, Table, map_in_order};
 
-use super::output::{Output, Piece, start_held_row};
+use super::output::{Found, Output, Piece, Sink, start_held_row};
 use super::stored::{Block, Field, Known, Stored};
 use super::{Destination, Error, Partial, Result, Scan, Summary, unknown_column};
 use crate::dates::{self, DateSurvey};
 use crate::export::{Line, distinct_names, table_columns};
 use crate::sets::unreadable;
 
-struct Searching<'a> {
+struct Searching<'a, 't> {
     scan: &'a Scan<'a>,
-    table: &'a Table,
+    table: &'t Table,
     /// The key, and then every column.
     all: Vec<Field>,
     /// The field of each column that the search names.
@@ -36,6 +36,19 @@ impl Scan<'_> {
         table: &Table,
         destination: Destination<W>,
     ) -> Result<(Summary, Option<RowWriter<W>>)> {
+        let (format, mut output) = (destination.format, Output::new(self, destination));
+        let found = self.search_table(table, [0, 1], format, &mut output)?;
+        output.finish(self, found)
+    }
+
+    pub(super) fn search_table(
+        &self,
+        table: &Table,
+        [part, parts]: [usize; 2],
+        format: Format,
+        output: &mut impl Sink,
+    ) -> Result<Found<'_>> {
+        table.require_whole()?;
         let names = table_columns(table);
         let all = Vec::from_iter(
             [Field::Key].into_iter().chain(table.column_ids().iter().map(|&id| Field::Stored(id))),
@@ -58,14 +71,15 @@ impl Scan<'_> {
             table,
             named: self.columns.iter().map(field).collect::<Result<_>>()?,
             all,
-            encoder: Encoder::new(destination.format, &shown),
+            encoder: Encoder::new(format, &shown),
             dates: self.columns.iter().map(|_| DateSurvey::default()).collect(),
             idle: Mutex::default(),
         };
-        let (spans, mut output) = (searching.spans(), Output::new(self, destination));
+        let spans = searching.spans();
+        let share = spans.len() * part / parts..spans.len() * (part + 1) / parts;
         // No error stands for having reached the limit.
         let searched = map_in_order(
-            &Vec::from_iter(spans.iter().enumerate()),
+            &Vec::from_iter(spans.iter().enumerate())[share],
             |&(number, span)| searching.span(number, span).map_err(Some),
             |piece| {
                 let flow = output.take(&piece, || shown.clone()).map_err(Some)?;
@@ -74,16 +88,17 @@ impl Scan<'_> {
         );
         searched.err().flatten().map_or(Ok(()), Err::<(), Error>)?;
         let idle = searching.idle.into_inner().unwrap_or_else(PoisonError::into_inner);
-        output.finish(
-            self,
-            idle.into_iter().map(|(partial, _)| partial).collect(),
-            shown.clone(),
-            &[(0, shown)],
-        )
+        let partial = self.merged(idle.into_iter().map(|(partial, _)| partial))?;
+        Ok(Found {
+            partial,
+            outline: Default::default(),
+            listed: shown.clone(),
+            layouts: vec![(0, shown)],
+        })
     }
 }
 
-impl<'a> Searching<'a> {
+impl Searching<'_, '_> {
     /// The spans that can hold a row that passes, in key order.
     fn spans(&self) -> Vec<Span> {
         let table = self.table;
@@ -209,6 +224,11 @@ impl<'a> Searching<'a> {
                         .map_err(unreadable)?
                         .filter(|cell| !cell.is_empty());
                     ordering.put(&mut key, column, cell.map_or(&[], |cell| cell.text), descends)?;
+                }
+                if scan.over_shards {
+                    let own = block.key(row);
+                    key.extend(own.head.to_be_bytes());
+                    put_text(&mut key, own.tail);
                 }
                 key.extend([span, place].map(usize::to_be_bytes).as_flattened());
                 if !partial.sorter.wants(&key) {

@@ -25,7 +25,8 @@ fn field(name: &str) -> Vec<Field> {
 fn enriched(enricher: &Enricher, calls: &[u8], threads: usize) -> Vec<u8> {
     let (inputs, mut out) = ([Input::from_bytes("calls", calls)], Vec::new());
     on_threads(threads, || {
-        Run { enricher, inputs: &inputs, audit: None, progress: &|_| () }.to_stream(&mut out)
+        Run { crew: None, enricher, inputs: &inputs, audit: None, progress: &|_| () }
+            .to_stream(&mut out)
     })
     .unwrap();
     out
@@ -130,7 +131,7 @@ fn a_failing_disk_leaves_whole_files_and_a_rerun_finishes() {
         } else {
             Target::Folder(root.join("out"))
         };
-        let summary = Run { enricher, inputs: &inputs, audit: None, progress: &|_| () }
+        let summary = Run { crew: None, enricher, inputs: &inputs, audit: None, progress: &|_| () }
             .to_tree(&Tree { disk, target, force: false, dry_run: false });
         summary.is_ok_and(|summary| summary.failures.is_empty())
     };

@@ -87,7 +87,7 @@ fn term(random: &mut fastrand::Rng, fold: bool) -> (String, Test) {
     }
 }
 
-/// What the search prints for the CSV file, for the JSON one, and for the table.
+/// What the search prints for the CSV file, for the JSON one, for the table, and for the rows in three parts.
 fn printed(data: &Data, filter: &Filter, spec: &Spec, random: &mut fastrand::Rng) -> Vec<String> {
     let (chunk_bytes, threads) = (random.usize(200..20_000), random.usize(1..4));
     let print = |source: usize| {
@@ -104,11 +104,27 @@ fn printed(data: &Data, filter: &Filter, spec: &Spec, random: &mut fastrand::Rng
                 &|_| (),
                 destination,
             ),
-            None => scan.table(&data.table, destination),
+            None if source == 2 => scan.table(&data.table, destination),
+            None => {
+                let thirds = data.rows.chunks(data.rows.len() / 3 + 1);
+                let inputs =
+                    Vec::from_iter(thirds.map(|rows| Input::from_bytes("rows", csv(rows, false))));
+                let (outline, mut gathering) = (
+                    scan.outline(&reader, &inputs, Format::Csv).unwrap(),
+                    scan.gather(destination),
+                );
+                let _ = inputs.chunks(1).enumerate().try_for_each(|part| {
+                    let mut sent = Vec::new();
+                    scan.files_part(&reader, part, (outline.clone(), Format::Csv), &mut sent)
+                        .unwrap();
+                    gathering.take(&mut &sent[..]).unwrap()
+                });
+                gathering.finish()
+            }
         };
         String::from_utf8(found.unwrap().1.unwrap().finish().unwrap()).unwrap()
     };
-    on_threads(threads, || (0..3).map(print).collect())
+    on_threads(threads, || (0..4).map(print).collect())
 }
 
 fn filter(terms: Vec<String>, ignore_case: bool) -> Filter {

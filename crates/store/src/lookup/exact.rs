@@ -2,6 +2,8 @@
 
 use numdip_table::{Key, Result};
 
+use crate::source::Stack;
+
 use super::{Hits, Place, Sieve};
 use crate::{Number, Source};
 
@@ -13,7 +15,6 @@ pub fn find<'a>(
     numbers: &[Option<Number>],
     hits: &mut Hits<'a>,
 ) -> Result<()> {
-    let Some((base, deltas)) = source.files.split_last() else { return Ok(()) };
     if let [number] = numbers {
         // One number has no waits to overlap, and should not pay for a batch's lists.
         let open = number
@@ -22,15 +23,37 @@ pub fn find<'a>(
         open.transpose()?.flatten().map(|entry| hits.offer(0, entry, place));
         return Ok(());
     }
-    let [mut open, mut changed] = std::mem::take(&mut hits.queries);
-    let queries = (0..).zip(numbers).map(|(query, it)| (query, it.map_or(0, Number::digits)));
-    keep(&mut open, numbers.len(), queries, |&(query, digits)| (digits != 0) & hits.is_open(query));
+    let digits = || (0..).zip(numbers).map(|(query, it)| (query, it.map_or(0, Number::digits)));
+    let homes = source.shards.as_ref().and_then(|shards| {
+        digits().map(|(_, digits)| shards.of(Key::number(digits))).collect::<Option<Vec<_>>>()
+    });
+    for stack in &source.stacks {
+        let mut open = std::mem::take(&mut hits.queries[0]);
+        keep(&mut open, numbers.len(), digits(), |&(query, it)| (it != 0) & hits.is_open(query));
+        if let Some(homes) = &homes {
+            open.retain(|&(query, _)| Some(homes[query as usize]) == stack.shard);
+        }
+        find_in((source, place), stack, open, hits)?;
+    }
+    Ok(())
+}
+
+fn find_in<'a>(
+    (source, place): (&'a Source, Place<'_>),
+    stack: &Stack,
+    open: Vec<(u32, u64)>,
+    hits: &mut Hits<'a>,
+) -> Result<()> {
+    let Some((base, deltas)) = source.files[stack.files.clone()].split_last() else {
+        return Ok(());
+    };
+    let mut changed = std::mem::take(&mut hits.queries[1]);
 
     if !deltas.is_empty() {
-        if source.sieve.get().is_none() && open.len() >= QUERIES_FOR_A_SIEVE {
-            let _ = source.sieve.set(Sieve::of(deltas)?);
+        if stack.sieve.get().is_none() && open.len() >= QUERIES_FOR_A_SIEVE {
+            let _ = stack.sieve.set(Sieve::of(deltas)?);
         }
-        let sieve = source.sieve.get();
+        let sieve = stack.sieve.get();
         let may_have_changed = |&(_, digits): &_| sieve.is_none_or(|sieve| sieve.may_hold(digits));
         keep(&mut changed, open.len(), open.iter().copied(), may_have_changed);
         for delta in deltas {

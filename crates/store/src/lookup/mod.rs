@@ -15,7 +15,9 @@ pub use hits::{Cells, Hit, Hits};
 pub use record::Record;
 pub use sieve::Sieve;
 
-use crate::{Error, Number, NumberOptions, Reader, Result, Source, Table, find_name, number_names};
+use crate::{
+    Error, Number, NumberOptions, Reader, Result, Shards, Source, Table, find_name, number_names,
+};
 
 /// The time as of which to answer. It matters only to tables that have effective dates.
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +97,11 @@ impl Lookup {
     /// Whether the keys are text ids, and not numbers.
     pub fn has_text_keys(&self) -> bool {
         self.tables.iter().any(|table| table.matching() == Match::Text)
+    }
+
+    /// Whether one key can fail a batch, by being in a shard that is not at hand.
+    pub fn is_partial(&self) -> bool {
+        self.tables.iter().filter_map(Table::shards).any(Shards::is_partial)
     }
 
     /// Fails unless some table has effective dates, since any time would get today's answer.
@@ -177,6 +184,11 @@ impl Lookup {
                 Match::Prefix | Match::Range => interval::find(table, sources, numbers, hits)?,
                 Match::Text => {}
             }
+            check_misses(
+                table,
+                hits,
+                numbers.iter().map(|it| it.map(|it| Key::number(it.digits()))),
+            )?;
         }
         Ok(())
     }
@@ -190,15 +202,22 @@ impl Lookup {
         hits: &mut Hits<'a>,
     ) -> Result<()> {
         hits.reset(ids.len());
-        let tables = self.tables.iter().enumerate().filter(|_| self.has_text_keys());
-        for (source, place) in tables.flat_map(|(index, table)| places(index, table, only, at)) {
-            for (query, id) in (0..).zip(ids) {
-                if hits.is_open(query)
-                    && let Some(entry) = source.find(Key::text(id.trim_ascii()))?
-                {
-                    hits.offer(query, entry, place);
+        let keys = || ids.iter().map(|id| Key::text(id.trim_ascii()));
+        for (index, table) in self.tables.iter().enumerate().filter(|_| self.has_text_keys()) {
+            for (source, place) in places(index, table, only, at) {
+                for (query, key) in (0..).zip(keys()) {
+                    if hits.is_open(query)
+                        && let Some(entry) = source.find(key)?
+                    {
+                        hits.offer(query, entry, place);
+                    }
                 }
             }
+            check_misses(
+                table,
+                hits,
+                keys().map(|key| Some(key).filter(|it| !it.tail.is_empty())),
+            )?;
         }
         Ok(())
     }
@@ -288,6 +307,20 @@ impl Column {
     pub fn id_in_table(&self, table: usize) -> Option<usize> {
         self.ids[table]
     }
+}
+
+/// Fails if a key that has no hit may be in a shard that is not at hand.
+#[inline]
+fn check_misses<'k>(
+    table: &Table,
+    hits: &Hits,
+    keys: impl Iterator<Item = Option<Key<'k>>>,
+) -> Result<()> {
+    let Some(shards) = table.shards().filter(|shards| shards.is_partial()) else { return Ok(()) };
+    let mut missed = (0..).zip(keys).filter_map(|(query, key)| key.filter(|_| hits.is_open(query)));
+    missed.try_for_each(|key| {
+        shards.of(key).map_or_else(|| table.require_whole(), |shard| table.require_shards([shard]))
+    })
 }
 
 fn places<'a, 'b>(

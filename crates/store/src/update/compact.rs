@@ -4,7 +4,7 @@ use numdip_table::{Entry, File, Key, Rows};
 
 use super::Update;
 use super::step::Output;
-use crate::manifest::StoredFile;
+
 use crate::{Error, Merge, Result, Span, Table, map_in_order};
 
 /// Deltas fold once they hold one key for this many in the base. Each key in a delta slows the
@@ -13,12 +13,12 @@ const BASE_KEYS_A_DELTA_KEY: u64 = 16;
 /// Each delta is at least this many times the size of the one above it.
 const TIER: u64 = 4;
 
-/// How many of the newest files to merge into one.
-fn files_to_merge(files: &[StoredFile]) -> usize {
-    let Some((base, deltas)) = files.split_last() else { return 0 };
-    let sizes = deltas.iter().map(|file| file.built.keys);
-    if sizes.clone().sum::<u64>() * BASE_KEYS_A_DELTA_KEY > base.built.keys {
-        return files.len();
+/// How many layers to merge into one, given the keys in each, from the newest to the base.
+pub fn layers_to_merge(layers: &[u64]) -> usize {
+    let Some((&base, deltas)) = layers.split_last() else { return 0 };
+    let sizes = deltas.iter().copied();
+    if sizes.clone().sum::<u64>() * BASE_KEYS_A_DELTA_KEY > base {
+        return layers.len();
     }
     let mut merged = 0;
     let joins = |&keys: &u64| {
@@ -33,7 +33,7 @@ impl Update {
     pub(super) fn compact(&mut self) -> Result<()> {
         let table = self.table.clone();
         for (place, source) in table.sources().iter().enumerate() {
-            let count = files_to_merge(&source.record.files);
+            let count = layers_to_merge(&Vec::from_iter(source.files().map(File::key_count)));
             if count < 2 || !self.steps.iter().any(|step| step.source() == Some(source.name())) {
                 continue;
             }

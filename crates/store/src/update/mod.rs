@@ -17,11 +17,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use numdip_durable::Lock;
 use numdip_table::Match;
 
+pub use compact::layers_to_merge;
 use step::Output;
 pub use step::{Changes, Recorder, Step};
 
 use crate::history::{FileName, StepRecord};
-use crate::manifest::{CHECKED, Checked, MANIFEST, Manifest, SourceRecord};
+use crate::manifest::{CHECKED, Checked, Manifest, SourceRecord};
 use crate::names::check_name;
 use crate::{Counts, Delivered, Error, Result, Retention, SourceSettings, Store, Table, Version};
 
@@ -49,7 +50,9 @@ impl Store {
             let manifest = Manifest { id: fastrand::u64(..), ..Manifest::default() };
             Table::assemble(name, folder, manifest, Checked::default(), Vec::new())
         });
-        if !dry_run {
+        if table.shards().is_some() {
+            return Err(Error::InShards(name.into()));
+        } else if !dry_run {
             sweep::sweep(&table)?;
         }
         Ok(Update {
@@ -170,7 +173,7 @@ impl Update {
         manifest.oldest = sweep::oldest_to_keep(&folder, &manifest, self.now)?;
         let is_edited = manifest != *self.published.manifest();
         if is_edited {
-            folder.write(MANIFEST, &manifest)?;
+            folder.write_manifest(&manifest)?;
         }
         if self.checked != *self.published.checked() {
             folder.write(CHECKED, &self.checked)?;

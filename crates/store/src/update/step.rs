@@ -114,7 +114,7 @@ impl Output {
         let Some(builder) = self.builder else { return Ok(None) };
         let (file, built) = builder.finish()?;
         file.commit()?;
-        Ok(Some(StoredFile { name: self.name, built }))
+        Ok(Some(StoredFile { name: self.name, built, shard: None }))
     }
 }
 

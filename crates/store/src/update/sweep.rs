@@ -26,8 +26,7 @@ pub fn sweep(table: &Table) -> Result<()> {
         return Ok(());
     }
     numdip_durable::clear_temporaries(&folder.disk, &folder.path)?;
-    let in_use = manifest.sources.iter().flat_map(|source| &source.files);
-    let in_use: Vec<_> = in_use.map(|file| &file.name).collect();
+    let in_use: Vec<_> = manifest.files().map(|file| &file.name).collect();
     let history = manifest.oldest + 1..=manifest.version;
     // A rollback reaches the oldest version, so the history lists it. Its files are not needed.
     let oldest = FileName::of_version(manifest.oldest);

@@ -2,20 +2,20 @@
 //! how far above a file is reached.
 
 use std::fs::{self, Metadata};
-use std::io;
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use numdip_durable::{AtomicFile, Batch, PRIVATE_FILE, parent};
+use numdip_durable::{Batch, parent};
 use numdip_records::Input;
 
-use super::ledger::{Entry, Ledger, Stamp};
+use super::ledger::{Entry, Ledger};
 use super::writers::Writers;
 use super::{Placement, Task, Tree, examining, refuse, root_of};
 use crate::enrich::Result;
+use crate::enrich::slot::{Seen, Slot, Stamp};
 
 pub(super) struct InPlace<'a> {
     tree: &'a Tree,
@@ -107,18 +107,11 @@ impl<'a> InPlace<'a> {
         let (added, replaced_by) =
             earlier.map(|entry| (entry.added.clone(), entry.replaced_by)).unwrap_or_default();
         let entry = Entry { name, job: self.job, added, replaced_by, ..Entry::default() };
-        Ok(Some(Task {
-            ledger: Arc::clone(ledger),
-            target: path.clone(),
-            entry,
-            mode: file.mode(),
-        }))
+        Ok(Some(Task { ledger: Arc::clone(ledger), slot: Slot::InPlace(path.clone()), entry }))
     }
 }
 
 impl Placement for InPlace<'_> {
-    const WRITES_UNCHANGED: bool = false;
-
     fn ledger_folder<'a>(&'a self, input: &'a Input) -> &'a Path {
         parent(&input.path)
     }
@@ -135,22 +128,12 @@ impl Placement for InPlace<'_> {
         decisions
     }
 
-    fn create(&self, task: &Task, input: &Metadata) -> io::Result<AtomicFile> {
-        let output = AtomicFile::create(&self.tree.disk, &task.target, PRIVATE_FILE)?;
-        let kept = fchown(output.file(), Some(input.uid()), Some(input.gid()));
-        let kept = kept.and_then(|()| output.file().set_permissions(input.permissions()));
-        let name = task.target.display();
-        kept.map_err(|error| {
-            io::Error::new(error.kind(), format!("{name}: cannot keep its owner and mode: {error}"))
-        })?;
-        Ok(output)
-    }
-
-    fn guard(&self) -> impl Fn(&Task, &Metadata) -> Result<()> {
+    fn guard(&self) -> impl Fn(&Task, &Seen) -> Result<()> {
         let writers = Writers::now();
-        move |Task { target, .. }, then| {
+        move |task, then| {
+            let target = task.slot.target();
             let now = fs::symlink_metadata(target).map_err(examining(target))?;
-            if (now.ino(), now.nlink(), Stamp::of(&now)) != (then.ino(), 1, Stamp::of(then)) {
+            if (now.ino(), now.nlink(), Stamp::of(&now)) != (then.inode, 1, then.stamp) {
                 return refuse(target, "it changed while it was being read, so it was left alone");
             }
             check_closed(target, &now, &writers)

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Tree, examining, refuse};
 use crate::enrich::Result;
+use crate::enrich::slot::Stamp;
 
 const NAME: &str = ".numdip-ledger";
 
@@ -36,24 +37,6 @@ pub(super) struct Entry {
     /// In place: a column that was looked up by has been replaced, so it cannot be looked up again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) replaced_by: bool,
-}
-
-/// A file's size, and when it was last modified, in nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp(u64, i64);
-
-impl Stamp {
-    pub(super) fn of(file: &Metadata) -> Self {
-        Self(file.len(), nanoseconds(file.mtime(), file.mtime_nsec()))
-    }
-}
-
-pub(super) fn changed_ns(file: &Metadata) -> i64 {
-    nanoseconds(file.ctime(), file.ctime_nsec())
-}
-
-fn nanoseconds(seconds: i64, more: i64) -> i64 {
-    seconds.wrapping_mul(1_000_000_000).wrapping_add(more)
 }
 
 /// A folder's ledger, as it stood when the folder was locked.

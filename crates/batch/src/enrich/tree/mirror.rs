@@ -1,18 +1,19 @@
 //! Outputs in a folder of their own, each at its input's relative path.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
-use numdip_durable::{AtomicFile, Batch, parent};
+use numdip_durable::{Batch, PRIVATE_FOLDER, parent};
 use numdip_records::Input;
 
-use super::ledger::{Entry, Ledger, Stamp, changed_ns};
+use super::ledger::{Entry, Ledger};
 use super::{Placement, Task, Tree, examining, refuse, root_of};
 use crate::enrich::Result;
+use crate::enrich::slot::{Seen, Slot};
 
 pub(super) struct Mirror<'a> {
     tree: &'a Tree,
@@ -38,7 +39,7 @@ impl<'a> Mirror<'a> {
     pub(super) fn new(tree: &'a Tree, job: u64, out: &'a Path, inputs: &[Input]) -> Result<Self> {
         let (real_out, mut names) = (real_path(out).map_err(examining(out))?, HashSet::default());
         for inputs in inputs.chunk_by(|a, b| root_of(a).as_os_str() == root_of(b).as_os_str()) {
-            let root = root_of(&inputs[0]).canonicalize().map_err(examining(&inputs[0].path))?;
+            let root = real_root(&inputs[0])?;
             if real_out == root
                 || real_out.starts_with(&root) && inputs.iter().any(Input::is_from_folder)
             {
@@ -69,7 +70,11 @@ impl<'a> Mirror<'a> {
         })
     }
 
-    fn folder(&self, input: &Input, batch: &Batch) -> Result<Folder> {
+    /// The permissions of those who can reach an input's folder.
+    fn mode(&self, input: &Input) -> Result<u32> {
+        if input.remote().is_some() {
+            return Ok(PRIVATE_FOLDER);
+        }
         let real = parent(&input.path).canonicalize().map_err(examining(&input.path))?;
         let mut mode = 0o777;
         for above in real.ancestors().take_while(|above| !self.real_out.starts_with(above)) {
@@ -82,11 +87,18 @@ impl<'a> Mirror<'a> {
                 0o700
             };
         }
-        let from = root_of(input)
-            .canonicalize()
-            .map_err(examining(&input.path))?
-            .to_string_lossy()
-            .into_owned();
+        Ok(mode)
+    }
+
+    pub(super) fn clear_temporaries(&self) -> io::Result<()> {
+        let prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        prepared.keys().try_for_each(|it| {
+            numdip_durable::clear_temporaries(&self.tree.disk, &self.out.join(it))
+        })
+    }
+
+    fn folder(&self, input: &Input, batch: &Batch) -> Result<Folder> {
+        let (mode, from) = (self.mode(input)?, real_root(input)?.to_string_lossy().into_owned());
         let is_new = !self.tree.dry_run
             && self.prepare(input.relative.parent().unwrap_or(Path::new("")), mode, batch)?;
         Ok(Folder { from, mode, is_new })
@@ -116,12 +128,12 @@ impl<'a> Mirror<'a> {
             found => found.transpose().map_err(examining(&target))?,
         };
         if let Some(output) = output {
-            let file = fs::metadata(&input.path).map_err(examining(&input.path))?;
+            let file = Seen::now(input).map_err(examining(&input.path))?;
             let entry =
                 self.ledger.describing(&name, &target, &output)?.filter(|entry| entry.name == name);
-            let is_same_input = |entry: &Entry| entry.input == Stamp::of(&file);
+            let is_same_input = |entry: &Entry| entry.input == file.stamp;
             match entry {
-                _ if (file.dev(), file.ino()) == (output.dev(), output.ino()) => {
+                _ if (file.device, file.inode) == (output.dev(), output.ino()) => {
                     return refuse(
                         &target,
                         "the output would replace its own input; use --in-place",
@@ -130,7 +142,7 @@ impl<'a> Mirror<'a> {
                 Some(it)
                     if it.job == self.job
                         && is_same_input(it)
-                        && it.input_changed_ns == changed_ns(&file) =>
+                        && it.input_changed_ns == file.changed_ns =>
                 {
                     return Ok(None);
                 }
@@ -152,13 +164,15 @@ impl<'a> Mirror<'a> {
             }
         }
         let entry = Entry { name, job: self.job, from: folder.from.clone(), ..Entry::default() };
-        Ok(Some(Task { ledger: Arc::clone(&self.ledger), target, entry, mode: folder.mode }))
+        Ok(Some(Task {
+            ledger: Arc::clone(&self.ledger),
+            slot: Slot::Apart(target, folder.mode),
+            entry,
+        }))
     }
 }
 
 impl Placement for Mirror<'_> {
-    const WRITES_UNCHANGED: bool = true;
-
     fn ledger_folder<'a>(&'a self, _: &'a Input) -> &'a Path {
         self.out
     }
@@ -175,21 +189,15 @@ impl Placement for Mirror<'_> {
         decisions
     }
 
-    fn create(&self, task: &Task, input: &Metadata) -> io::Result<AtomicFile> {
-        let mode = input.mode() & task.mode & 0o666 | 0o600;
-        let output = AtomicFile::create(&self.tree.disk, &task.target, mode)?;
-        // What only the input's group may do, another group may not.
-        let group_only = mode & 0o060 & !(mode << 3);
-        if group_only != 0 {
-            let made = output.file().metadata()?;
-            let withheld = if made.gid() == input.gid() { 0 } else { group_only };
-            output.file().set_permissions(Permissions::from_mode(made.mode() & !withheld))?;
-        }
-        Ok(output)
-    }
-
-    fn guard(&self) -> impl Fn(&Task, &Metadata) -> Result<()> {
+    fn guard(&self) -> impl Fn(&Task, &Seen) -> Result<()> {
         |_, _| Ok(())
+    }
+}
+
+fn real_root(input: &Input) -> Result<PathBuf> {
+    match input.remote() {
+        Some(_) => Ok(root_of(input).into()),
+        None => root_of(input).canonicalize().map_err(examining(&input.path)),
     }
 }
 

@@ -1,85 +1,21 @@
 //! One round of files: enriched into temporary files, and then committed together.
 
 use std::collections::BTreeMap;
-use std::fs::Metadata;
 use std::sync::Arc;
 
-use numdip_durable::{Batch, DirectFile, StagedFile};
-use numdip_records::{Input, Source, same_name};
+use numdip_durable::{Batch, StagedFile};
+use numdip_records::{Input, same_name};
 
-use super::ledger::{Stamp, changed_ns};
-use super::{Placement, Task, Tree, refuse};
-use crate::enrich::job::{Outputs, Shared, Written};
-use crate::enrich::stream::Nowhere;
-use crate::enrich::{Result, Summary};
+use super::{Placement, Task, Tree};
+use crate::enrich::job::Shared;
+use crate::enrich::slot::{Seen, Staged};
+use crate::enrich::{Order, Result, Summary};
 
 pub(super) struct Round<'a> {
     tree: &'a Tree,
     batch: Batch,
-    staged: Vec<(Task, Staged, Summary)>,
+    staged: Vec<(Task, Option<StagedFile>, Seen, Summary)>,
     summary: Summary,
-}
-
-/// An output that is whole, and has no name yet.
-struct Staged {
-    /// Absent if the input can stay as it is.
-    file: Option<StagedFile>,
-    input: Metadata,
-    output: Stamp,
-    written: Written,
-}
-
-struct Files<'a, P> {
-    placement: &'a P,
-    tasks: &'a [Task],
-    batch: &'a Batch,
-}
-
-/// A temporary file, and its input as it was when it was opened.
-struct Output(DirectFile, Metadata);
-
-impl std::io::Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        self.0.flush()
-    }
-}
-
-impl<P: Placement> Outputs for Files<'_, P> {
-    type Output = Output;
-    type Finished = Staged;
-
-    const WAITS_FOR_DISK: bool = true;
-
-    fn create(&self, source: &Source) -> Result<Output> {
-        let Some(input) = source.metadata() else {
-            return refuse(
-                &source.input().path,
-                "it is not a plain file, so it goes to standard output",
-            );
-        };
-        let file = self.placement.create(&self.tasks[source.index()], input)?;
-        Ok(Output(DirectFile::new(file), input.clone()))
-    }
-
-    fn finish(
-        &self,
-        task: usize,
-        Output(file, input): Output,
-        mut written: Written,
-    ) -> Result<Staged> {
-        if !written.is_changed && !P::WRITES_UNCHANGED {
-            written.checksum =
-                std::fs::File::open(&self.tasks[task].target).and_then(numdip_records::checksum)?;
-            return Ok(Staged { file: None, output: Stamp::of(&input), input, written });
-        }
-        let file = file.finish()?;
-        let output = Stamp::of(&file.file().metadata()?);
-        Ok(Staged { file: Some(self.batch.stage(file)?), input, output, written })
-    }
 }
 
 impl<'a> Round<'a> {
@@ -116,23 +52,24 @@ impl<'a> Round<'a> {
             tasks.push(task);
         }
         for (added, (inputs, tasks)) in groups {
-            if tree.dry_run {
-                let results = shared.enrich(&inputs, &added, &Nowhere)?.into_iter();
-                results
-                    .for_each(|result| round.summary.add_file(result.map(|((), summary)| summary)));
-                continue;
-            }
-            let results = shared.enrich(
-                &inputs,
-                &added,
-                &Files { placement, tasks: &tasks, batch: &round.batch },
-            )?;
-            for (mut task, result) in tasks.into_iter().zip(results) {
+            let slots = tasks.iter().filter(|_| !tree.dry_run).map(|task| match shared.run.crew {
+                Some(_) => task.slot.absolute(),
+                None => Ok(task.slot.clone()),
+            });
+            let order = Order {
+                added,
+                slots: slots.collect::<std::io::Result<_>>()?,
+                audits: shared.audit.is_some(),
+            };
+            for (mut task, result) in
+                tasks.into_iter().zip(shared.fill(&inputs, &order, &round.batch)?)
+            {
                 match result {
-                    Ok((staged, summary)) => {
-                        staged.describe(&mut task, &names);
-                        round.staged.push((task, staged, summary));
+                    Ok((Some((staged, file)), summary)) => {
+                        describe(&staged, &mut task, &names);
+                        round.staged.push((task, file, staged.input, summary));
                     }
+                    Ok((None, summary)) => round.summary += summary,
                     Err(error) => round.summary.add_file(Err(error)),
                 }
             }
@@ -151,7 +88,7 @@ impl<'a> Round<'a> {
         }
         self.batch.sync()?;
         let guard = placement.guard();
-        for (task, Staged { file, input, .. }, summary) in self.staged {
+        for (task, file, input, summary) in self.staged {
             let published = guard(&task, &input)
                 .and_then(|()| Ok(file.map_or(Ok(()), |file| self.batch.publish(file))?));
             self.summary.add_file(published.map(|()| summary));
@@ -161,13 +98,15 @@ impl<'a> Round<'a> {
     }
 }
 
-impl Staged {
-    /// Completes the task's entry.
-    fn describe(&self, Task { entry, .. }: &mut Task, added_names: &[String]) {
-        (entry.input, entry.input_changed_ns) = (Stamp::of(&self.input), changed_ns(&self.input));
-        (entry.output, entry.checksum) = (self.output, self.written.checksum);
-        entry.replaced_by |= self.written.replaced_by && self.written.is_changed;
-        entry.added.retain(|(old, _)| !added_names.iter().any(|name| same_name(name, old)));
-        entry.added.extend(added_names.iter().cloned().zip(self.written.added.iter().cloned()));
-    }
+/// Completes a task's entry.
+fn describe(
+    Staged { input, output, written }: &Staged,
+    Task { entry, .. }: &mut Task,
+    added_names: &[String],
+) {
+    (entry.input, entry.input_changed_ns) = (input.stamp, input.changed_ns);
+    (entry.output, entry.checksum) = (*output, written.checksum);
+    entry.replaced_by |= written.replaced_by && written.is_changed;
+    entry.added.retain(|(old, _)| !added_names.iter().any(|name| same_name(name, old)));
+    entry.added.extend(added_names.iter().cloned().zip(written.added.iter().cloned()));
 }
