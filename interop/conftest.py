@@ -1,6 +1,7 @@
 import pytest
 
 from programs import Numdip
+from storage import Minio
 
 PORTED = 'number,lrn,carrier_id\n2025550143,3035550100,12\n2025550166,"D2;>!\r\nVia: x",13\n'
 
@@ -17,3 +18,12 @@ def numdip(tmp_path):
 def ports(numdip):
     with numdip.serving() as ports:
         yield ports
+
+
+@pytest.fixture
+def minio(tmp_path, monkeypatch):
+    """A server that is not yet running, which every program that the test starts is told of."""
+    minio = Minio(tmp_path)
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    return minio

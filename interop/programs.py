@@ -18,10 +18,8 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def run(*command: object, code: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs a command that must end with `code`."""
-    words = [str(word) for word in command]
-    done = subprocess.run(
-        words, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False, **options
-    )
+    words, options = [str(word) for word in command], {"timeout": PATIENCE_SECONDS, **options}
+    done = subprocess.run(words, capture_output=True, text=True, check=False, **options)
     assert done.returncode == code, f"{words}: {done.stdout}{done.stderr}"
     return done
 
@@ -52,6 +50,11 @@ def free_port(kind: socket.SocketKind = socket.SOCK_DGRAM) -> int:
     with socket.socket(type=kind) as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def is_listening(tcp_port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", tcp_port)) == 0
 
 
 def is_bound(udp_port: int) -> bool:
@@ -101,12 +104,12 @@ class Numdip:
         self("load", table, "-", *options, input=rows)
 
     @contextmanager
-    def serving(self, settings: str = "") -> Iterator[dict[str, int]]:
+    def serving(self, settings: str = "", *options: object) -> Iterator[dict[str, int]]:
         """Serves every protocol, and gives each one's port."""
         config, log = self.folder / "numdip.toml", self.folder / "numdip.log"
         config.write_text(settings)
         flags = [f"--{name}=127.0.0.1:0" for name in ("http", "redis", "sip", "enum", "pdb")]
-        with running(*self.command("serve", "--config", config, *flags), log=log) as server:
+        with running(*self.command("serve", "--config", config, *flags, *options), log=log) as server:
             wait_until(lambda: re.search(r"ready$", log.read_text(), re.MULTILINE) or server.poll())
             found = re.findall(r"listening for (\w+) on 127.0.0.1:(\d+)", log.read_text())
             yield {name: int(port) for name, port in found}

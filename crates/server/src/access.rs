@@ -111,6 +111,11 @@ impl Access {
     }
 }
 
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is a far smaller build")]
+pub(crate) fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 impl TlsFiles {
     fn read(self, folder: &Path) -> Result<TlsAcceptor, String> {
         let unreadable =
@@ -120,15 +125,9 @@ impl TlsFiles {
         let chain = chain.map_err(|error| unreadable(&self.cert, error))?;
         let key = PrivateKeyDer::from_pem_file(folder.join(&self.key))
             .map_err(|error| unreadable(&self.key, error))?;
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is a far smaller build"
-        )]
-        let config = rustls::ServerConfig::builder_with_provider(
-            rustls::crypto::ring::default_provider().into(),
-        )
-        .with_safe_default_protocol_versions()
-        .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
+        let config = rustls::ServerConfig::builder_with_provider(cryptography().into())
+            .with_safe_default_protocol_versions()
+            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
         Ok(Arc::new(config.map_err(|error| format!("[access] tls: {error}"))?).into())
     }
 }

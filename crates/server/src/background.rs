@@ -20,7 +20,7 @@ pub(crate) struct Jobs {
 }
 
 /// Makes this thread, and those that it starts, run only when the others have nothing to do.
-fn give_way() {
+pub(crate) fn give_way() {
     // Elsewhere a priority belongs to the whole process. Work that keeps its own is only less polite.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 15);

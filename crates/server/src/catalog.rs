@@ -5,11 +5,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use numdip_filter::{Context, Filter, Query};
 use numdip_records::time::{TimeReader, now_ms};
+use numdip_replica::Follower;
 use numdip_routing::Plan;
 use numdip_store::{Lookup, Table};
 use numdip_wire::sip::Redirector;
@@ -175,6 +177,17 @@ impl Catalog {
 }
 
 impl Server {
+    pub(crate) fn keep_following(&self, mut follower: Follower) {
+        crate::background::give_way();
+        loop {
+            let turn = follower.turn(self.log);
+            if turn.is_ok() {
+                self.metrics.followed_ms.store(now_ms() as u64, Ordering::Relaxed);
+            }
+            std::thread::sleep(turn.unwrap_or_else(|wait| wait));
+        }
+    }
+
     /// Serves the latest sound version of each table, under new settings if there are any.
     pub(crate) fn refresh(&self, settings: Option<Settings>) {
         let mut refused = self.catalog.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -196,7 +209,13 @@ impl Server {
             let settings = settings.map_or_else(|| Arc::clone(&old.settings), Arc::new);
             let snapshot = Snapshot::new(settings, tables);
             snapshot.plan.prepare(now_ms(), Some(&old.plan));
-            self.snapshot.store(Arc::new(snapshot));
+            let snapshot = Arc::new(snapshot);
+            self.snapshot.store(Arc::clone(&snapshot));
+            let was_served =
+                |it: &Table| old.table(it.name()).is_ok_and(|old| old.stamp() == it.stamp());
+            for table in snapshot.sound_tables().filter(|table| !was_served(table)) {
+                (self.log)(&format!("serving version {} of {}", table.version(), table.name()));
+            }
         }
     }
 
@@ -222,12 +241,6 @@ impl Server {
         match sound {
             Ok(lookup) => {
                 refused.remove(name);
-                let is_new_version = served.map(Table::content_id) != version;
-                let table =
-                    lookup.as_ref().map(|lookup| &lookup.tables()[0]).filter(|_| is_new_version);
-                table.inspect(|table| {
-                    (self.log)(&format!("serving version {} of {name}", table.version()))
-                });
                 lookup
             }
             Err(error) => {

@@ -71,6 +71,8 @@ struct Server {
     snapshot: ArcSwap<Snapshot>,
     catalog: Catalog,
     calls: calls::Calls,
+    /// Its tables come from a publication, so it takes no deliveries.
+    follows: bool,
     metrics: Metrics,
     /// Turns true when the server starts to drain.
     stopping: watch::Sender<bool>,

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use numdip_replica::Follower;
 use numdip_store::Store;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -29,20 +30,30 @@ const BACKLOG: u32 = 4096;
 const DRAIN: Duration = Duration::from_secs(30);
 
 /// Serves a store until SIGTERM or SIGINT, on so many `threads` for each kind of listener.
-/// Scans and deliveries share `memory`.
+/// Scans and deliveries share `memory`. A `follower` keeps the store's tables current.
 pub fn serve(
     store: Store,
     source: &Source,
+    mut follower: Option<Follower>,
     threads: usize,
     memory: usize,
     log: fn(&str),
 ) -> Result<(), Error> {
+    // Webhooks and Valkey take the process's provider.
+    let _ = crate::access::cryptography().install_default();
+    // A store that has tables serves them at once, even if the bucket is down.
+    if let Some(follower) =
+        follower.as_mut().filter(|_| store.table_names().is_ok_and(|it| it.is_empty()))
+    {
+        let _ = follower.turn(log);
+    }
     let settings = Arc::new(source.read(&store)?);
     let server = Arc::new(Server {
         store,
         snapshot: ArcSwap::from_pointee(Snapshot::new(Arc::clone(&settings), Default::default())),
         catalog: Default::default(),
         calls: Default::default(),
+        follows: follower.is_some(),
         metrics: Default::default(),
         stopping: watch::Sender::new(false),
         large: Arc::new(Semaphore::new(MAX_LARGE)),
@@ -59,6 +70,10 @@ pub fn serve(
             pool.install(|| watcher.refresh(None));
         }
     });
+    if let Some(follower) = follower {
+        let server = Arc::clone(&server);
+        std::thread::spawn(move || server.keep_following(follower));
+    }
     let loops: Arc<[Handle]> = (0..threads).map(|_| event_loop()).collect::<io::Result<_>>()?;
     Builder::new_current_thread().enable_all().build()?.block_on(async {
         let [mut hangup, mut terminate, mut interrupt] = [

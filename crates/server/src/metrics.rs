@@ -25,6 +25,8 @@ const EVENTS: [&str; 3] = ["accepted", "duplicate", "rejected"];
 pub(crate) struct Metrics {
     lookups: [[AtomicU64; OUTCOMES.len()]; Protocol::ALL.len()],
     pub(crate) connections: AtomicU64,
+    /// When the tables were last known to be those of the latest publication.
+    pub(crate) followed_ms: AtomicU64,
     /// By [`DECISIONS`].
     pub(crate) decisions: [AtomicU64; 3],
     /// By [`EVENTS`].
@@ -92,6 +94,14 @@ impl Server {
             "tables_refused",
             "Tables whose latest version is damaged.",
             self.catalog.refused().map(|count| (String::new(), count)),
+        )?;
+        let followed = self.metrics.followed_ms.load(Ordering::Relaxed) as f64 / 1000.0;
+        let help = "When the tables were last known to be those of the latest publication.";
+        family(
+            out,
+            "followed_timestamp_seconds",
+            help,
+            self.follows.then(|| (String::new(), followed)),
         )?;
         let outcomes = |names: [&str; 3], counts: &[AtomicU64; 3]| {
             Vec::from_iter(names.iter().zip(counts).map(|(name, count)| {

@@ -6,27 +6,39 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use numdip_batch::enrich::{Enricher, Field, OnMiss, Spec, Summary};
 use numdip_load::Delivery;
+use numdip_records::Input;
 use numdip_store::Lookup;
 
 use super::{FAILED, Outcome};
-use crate::options::{DestinationOptions, FeedOptions, ForFeed, Global, InputOptions, one_of};
+use crate::options::{
+    DestinationOptions, FeedOptions, ForFeed, Global, InputOptions, Reach, one_of,
+};
 use crate::progress::Bar;
 use crate::report;
 
 /// Correct or add fields of call records, leaving every other byte as it is
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("table").required(true))]
-#[command(group = clap::ArgGroup::new("fields").required(true).multiple(true))]
 pub struct Args {
     /// Files, folders, or - for standard input
     #[arg(value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub correction: Correction,
+    #[command(flatten)]
+    pub destination: DestinationOptions,
+}
+
+// The flags that say what is done to each record.
+#[derive(clap::Args, Clone, serde::Serialize, serde::Deserialize)]
+#[command(group = clap::ArgGroup::new("table").required(true))]
+#[command(group = clap::ArgGroup::new("fields").required(true).multiple(true))]
+pub struct Correction {
     /// The tables to try, in order
     #[arg(long, value_name = "TABLE[,TABLE…]", group = "table")]
     from: Option<String>,
     /// A feed to use as a throw-away table; --feed-key and the like pass it any option of `load`
     #[arg(long, value_name = "PATH", group = "table")]
-    feed: Vec<PathBuf>,
+    pub feed: Vec<PathBuf>,
     /// The column that holds the number to look up
     #[arg(long, value_name = "COL")]
     by: String,
@@ -45,40 +57,52 @@ pub struct Args {
     #[arg(long, value_name = "COL")]
     at: Option<String>,
     #[command(flatten)]
-    destination: DestinationOptions,
+    pub feed_options: ForFeed<FeedOptions>,
     #[command(flatten)]
-    feed_options: ForFeed<FeedOptions>,
-    #[command(flatten)]
-    input: InputOptions,
+    pub input: InputOptions,
 }
 
 impl Args {
-    pub fn run(mut self, global: &Global) -> Outcome {
-        let inputs = numdip_records::find(&self.paths, &self.input.records())?;
+    pub fn run(self, global: &Global) -> Outcome {
+        let (inputs, feeds) = (self.inputs(global)?, self.correction.feed.clone());
+        let enricher = self.correction.enricher(global, global)?;
+        conclude(
+            global,
+            &enricher,
+            &self.destination.write(global, &enricher, &inputs, &feeds, None)?,
+        )
+    }
+
+    /// The files to enrich, of which there is at least one.
+    pub fn inputs(&self, reach: &dyn Reach) -> anyhow::Result<Vec<Input>> {
+        let inputs = reach.find(&self.paths, &self.correction.input.records())?;
         ensure!(!inputs.is_empty(), "there are no files to enrich in {}", self.paths[0].display());
+        Ok(inputs)
+    }
+}
+
+/// Says what a run did, and gives its exit code.
+pub fn conclude(global: &Global, enricher: &Enricher, summary: &Summary) -> Outcome {
+    let lookup = enricher.lookup();
+    explain(global, summary, lookup.reader().options().region.is_some() || lookup.has_text_keys());
+    report::summary(global, summary)?;
+    Ok(if summary.failures.is_empty() { ExitCode::SUCCESS } else { FAILED.into() })
+}
+
+impl Correction {
+    /// Joins the flags to their tables, or to their feed.
+    pub fn enricher(mut self, global: &Global, reach: &dyn Reach) -> anyhow::Result<Enricher> {
         let lookup = match &self.from {
-            Some(tables) => global.lookup(tables)?,
-            None => self.load_feed(global)?,
+            Some(tables) => reach.lookup(tables)?,
+            None => self.load_feed(global, reach)?,
         };
-        let lookup = lookup.reading(&self.input.numbers.options());
-        let has_region = lookup.reader().options().region.is_some() || lookup.has_text_keys();
-        let spec = Spec {
-            input: self.input.records(),
-            by: self.by,
-            at: self.at,
-            set: self.set,
-            add: self.add,
-            on_miss: self.on_miss,
-        };
-        let summary =
-            self.destination.write(global, &Enricher::new(spec, lookup)?, &inputs, &self.feed)?;
-        explain(global, &summary, has_region);
-        report::summary(global, &summary)?;
-        Ok(if summary.failures.is_empty() { ExitCode::SUCCESS } else { FAILED.into() })
+        let Self { by, at, set, add, on_miss, input, .. } = self;
+        let spec = Spec { input: input.records(), by, at, set, add, on_miss };
+        Ok(Enricher::new(spec, lookup.reading(&input.numbers.options()))?)
     }
 
     /// Builds a throw-away table of just the columns that are needed.
-    fn load_feed(&mut self, global: &Global) -> anyhow::Result<Lookup> {
+    fn load_feed(&mut self, global: &Global, reach: &dyn Reach) -> anyhow::Result<Lookup> {
         let mut settings = std::mem::take(&mut self.feed_options.0).settings();
         let feed = &mut settings.feed;
         ensure!(
@@ -100,7 +124,7 @@ impl Args {
                 }
             }
         }
-        let inputs = numdip_records::find(&self.feed, &feed.input)?;
+        let inputs = reach.find(&self.feed, &feed.input)?;
         let bar = Bar::over(global, &inputs);
         let progress = &|bytes| bar.advance(bytes);
         let delivery = Delivery {

@@ -9,7 +9,7 @@ use numdip_records::MAX_RECORD_BYTES;
 use numdip_records::write::Format;
 
 use super::{NOT_FOUND, Outcome};
-use crate::options::{Global, NumberOptions, TimeOptions};
+use crate::options::{Global, NumberOptions, Reach, TimeOptions};
 use crate::output::{self, OutputOptions, Rows};
 use crate::report;
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use numdip_filter::Query;
 use numdip_load::{Delivery, Mode, Settings, Summary};
-use numdip_records::time::duration_ms;
+use numdip_records::time::{duration_ms, now_ms};
 
 use super::Outcome;
 use crate::options::{FeedOptions, FilterOptions, Global, TimeOptions};
@@ -89,8 +89,12 @@ impl Args {
         let query = Query { terms: self.delete_when, always: Vec::new() };
         let times =
             TimeOptions { zone: Some(feed.input.zone.clone()), date_order: feed.input.date_order };
-        let filter =
-            FilterOptions { query, ignore_case: false }.compile(global, numbers, &times)?;
+        let filter = FilterOptions { query, ignore_case: false }.compile(
+            global,
+            now_ms(),
+            numbers,
+            &times,
+        )?;
         let delete_when = Some(&filter).filter(|filter| !filter.terms().is_empty());
         let inputs = numdip_records::find(&self.paths, &feed.input)?;
         let bar = Bar::over(global, &inputs);

@@ -3,19 +3,23 @@
 mod calls;
 mod changes;
 mod drop;
-mod enrich;
+mod duplicates;
+pub mod enrich;
 mod export;
+mod follow;
 mod get;
 mod history;
 mod info;
 mod inspect;
 mod load;
+mod near;
+mod publish;
 mod purge;
 mod rate;
 mod rejects;
 mod rollback;
 mod route;
-mod scan;
+pub mod scan;
 mod serve;
 mod stats;
 mod sync;
@@ -27,7 +31,7 @@ use std::process::ExitCode;
 use crate::options::Global;
 
 /// What a command gives: its exit code, unless it fails.
-type Outcome = anyhow::Result<ExitCode>;
+pub type Outcome = anyhow::Result<ExitCode>;
 
 /// The exit code of a search that found nothing.
 const NOT_FOUND: u8 = 1;
@@ -61,11 +65,13 @@ commands! {
     Get: get,
     Enrich: enrich,
     Scan: scan,
+    Near: near,
+    Duplicates: duplicates,
     Rate: rate,
- Serve: serve,
- Route: route,
- Stats: stats,
- Calls: calls,
+    Serve: serve,
+    Route: route,
+    Stats: stats,
+    Calls: calls,
     Tables: tables,
     Info: info,
     Export: export,
@@ -74,6 +80,8 @@ commands! {
     Changes: changes,
     Rollback: rollback,
     Sync: sync,
+    Publish: publish,
+    Follow: follow,
     Purge: purge,
     Verify: verify,
     Drop: drop,

@@ -11,7 +11,7 @@ use numdip_records::{Reader, Request, find_name};
 use serde_json::json;
 
 use super::{FAILED, Outcome};
-use crate::options::{DestinationOptions, Global, InputOptions};
+use crate::options::{DestinationOptions, Global, InputOptions, Reach};
 use crate::report;
 
 /// Add each call's billed seconds and cost to call records, leaving every other byte as it is
@@ -120,7 +120,7 @@ impl Args {
             names,
             rating,
         );
-        let summary = self.destination.write(global, &enricher, &inputs, &[])?;
+        let summary = self.destination.write(global, &enricher, &inputs, &[], None)?;
         super::enrich::explain(global, &summary, has_region);
         let Summary { files, rows, rated, skipped, failures, .. } = summary;
         let totals = json!({

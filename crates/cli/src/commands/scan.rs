@@ -4,12 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use numdip_batch::scan::{Destination, Scan, Spec};
-use numdip_filter::Aggregate;
+use numdip_batch::scan::{Destination, Scan, Spec, Summary};
+use numdip_filter::{Aggregate, Filter};
+use numdip_records::time::now_ms;
+use numdip_store::Table;
 
 use super::{FAILED, NOT_FOUND, Outcome};
-use crate::options::{FilterOptions, Global, InputOptions};
-use crate::output::{self, OutputOptions};
+use crate::options::{FilterOptions, Global, InputOptions, Reach, ShardList};
+use crate::output::{self, OutputOptions, Rows};
 use crate::progress::Bar;
 use crate::report;
 
@@ -30,16 +32,28 @@ The exit code is 1 if no row was found.";
 pub struct Args {
     /// Files, folders, or - for standard input
     #[arg(value_name = "PATH", required_unless_present = "table", conflicts_with = "table")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub search: Search,
+    #[command(flatten)]
+    pub output: OutputOptions,
+}
+
+// The flags that say what is searched for, and what is made of it.
+#[derive(clap::Args, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Search {
     /// Search this stored table
     #[arg(long)]
-    table: Option<String>,
+    pub table: Option<String>,
+    /// Search only these of its shards, such as 0,2 or 4-7
+    #[arg(long, value_name = "LIST", requires = "table")]
+    pub shards: Option<ShardList>,
     /// The columns to give [default: all]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', conflicts_with_all = ["group_by", "agg"])]
     select: Vec<String>,
     /// Stop after this many rows
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// Print only how many rows there are
     #[arg(long, conflicts_with = "output")]
     count: bool,
@@ -58,41 +72,68 @@ pub struct Args {
     #[command(flatten)]
     filter: FilterOptions,
     #[command(flatten)]
-    input: InputOptions,
-    #[command(flatten)]
-    output: OutputOptions,
+    pub input: InputOptions,
+}
+
+impl Search {
+    /// Compiles the filter, which reads numbers as the `table` does unless it is told otherwise.
+    pub fn filter(
+        &self,
+        reach: &dyn Reach,
+        now_ms: i64,
+        table: Option<&Table>,
+    ) -> anyhow::Result<Filter> {
+        let mut numbers = self.input.numbers.options();
+        numbers.region = numbers.region.or(table.and_then(|table| table.number_options().region));
+        self.filter.compile(reach, now_ms, numbers, &self.input.times)
+    }
+
+    /// Joins the filter to what is to be made of its rows.
+    pub fn scan<'a>(&self, filter: &'a Filter, memory: usize) -> anyhow::Result<Scan<'a>> {
+        let Self { select, limit, count, with_source, group_by, agg, sort, input, .. } =
+            self.clone();
+        let spec = Spec {
+            select,
+            limit,
+            count_only: count,
+            with_source,
+            group_by,
+            aggregates: agg,
+            sort,
+            memory,
+        };
+        Ok(Scan::new(filter, spec, input.times.reader())?)
+    }
 }
 
 impl Args {
-    pub fn run(self, global: &Global) -> Outcome {
-        let table = self.table.map(|name| global.store().table(&name)).transpose()?;
-        let mut numbers = self.input.numbers.options();
-        numbers.region =
-            numbers.region.or(table.as_ref().and_then(|table| table.number_options().region));
-        let filter = self.filter.compile(global, numbers, &self.input.times)?;
-        let spec = Spec {
-            select: self.select,
-            limit: self.limit,
-            count_only: self.count,
-            with_source: self.with_source,
-            group_by: self.group_by,
-            aggregates: self.agg,
-            sort: self.sort,
-            memory: global.memory,
-        };
-        let scan = Scan::new(&filter, spec, self.input.times.reader())?;
-        let destination = Destination {
+    /// Where the rows go.
+    pub fn destination(&self) -> Destination<'_, output::Destination> {
+        Destination {
             format: self.output.format(),
             open: Box::new(|columns| self.output.open(columns)),
+        }
+    }
+
+    /// A bar over the inputs, unless rows on the terminal would be mixed up with it.
+    pub fn bar(&self, global: &Global, inputs: &[numdip_records::Input]) -> Option<Bar> {
+        (self.search.count || !self.output.is_terminal()).then(|| Bar::over(global, inputs))
+    }
+
+    pub fn run(self, global: &Global) -> Outcome {
+        let table = self.search.table.as_ref().map(|name| global.table(name)).transpose()?;
+        let table = match (table, &self.search.shards) {
+            (Some(table), Some(ShardList(shards))) => Some(table.only_shards(shards)?),
+            (table, _) => table,
         };
-        let (summary, rows) = match &table {
+        let filter = self.search.filter(global, now_ms(), table.as_ref())?;
+        let (scan, destination) = (self.search.scan(&filter, global.memory)?, self.destination());
+        let found = match &table {
             Some(table) => scan.table(table, destination)?,
             None => {
-                let options = self.input.records();
-                let inputs = numdip_records::find(&self.paths, &options)?;
-                // Rows on the terminal would be mixed up with a bar.
-                let bar =
-                    (self.count || !self.output.is_terminal()).then(|| Bar::over(global, &inputs));
+                let options = self.search.input.records();
+                let inputs = global.find(&self.paths, &options)?;
+                let bar = self.bar(global, &inputs);
                 scan.files(
                     &scan.reader(&options)?,
                     &inputs,
@@ -101,8 +142,13 @@ impl Args {
                 )?
             }
         };
+        self.conclude(global, found)
+    }
+
+    /// Ends the rows, says what was found, and gives the exit code.
+    pub fn conclude(&self, global: &Global, (summary, rows): (Summary, Option<Rows>)) -> Outcome {
         rows.map(output::finish).transpose()?;
-        if self.count && !global.json {
+        if self.search.count && !global.json {
             writeln!(io::stdout(), "{}", summary.rows)?;
         }
         summary.failures.iter().for_each(report::warning);

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use numdip_server::{Listen, Source};
 
 use super::Outcome;
-use crate::options::Global;
+use crate::options::{FollowOptions, Global};
 use crate::report;
 
 /// Answer look-ups, route calls and keep statistics, over HTTP, the Redis protocol, SIP, ENUM and pdb
@@ -37,6 +37,11 @@ pub struct Args {
     /// Check the settings, and exit
     #[arg(long)]
     check: bool,
+    /// Keep the tables the same as those published there, as `follow` does
+    #[arg(long = "follow", value_name = "URL")]
+    url: Option<String>,
+    #[command(flatten)]
+    follow: FollowOptions,
 }
 
 impl Args {
@@ -49,14 +54,20 @@ impl Args {
             pdb: self.pdb,
         };
         let source = Source { file: self.config, listen };
+        let follower = self.url.map(|url| self.follow.follower(global, &url)).transpose()?;
         if self.check {
             source.check(&global.store())?;
             report::notice(global, "the settings are sound");
         } else {
             let threads = global.threads.map_or_else(std::thread::available_parallelism, Ok)?;
-            numdip_server::serve(global.store(), &source, threads.get(), global.memory, |line| {
-                report::warning(line)
-            })?;
+            numdip_server::serve(
+                global.store(),
+                &source,
+                follower,
+                threads.get(),
+                global.memory,
+                |line| report::warning(line),
+            )?;
         }
         Ok(ExitCode::SUCCESS)
     }

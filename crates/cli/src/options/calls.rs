@@ -55,7 +55,7 @@ impl PeriodOptions {
         let plan = self.config.plan(global)?.reading(&self.numbers.options());
         let zone = &self.times.zone.get_or_insert_with(|| plan.settings().zone().clone()).clone();
         let filter: &Filter =
-            &self.filter.compile(global, plan.reader().options().clone(), &self.times)?;
+            &self.filter.compile(global, now_ms(), plan.reader().options().clone(), &self.times)?;
         let [since, until] = [&self.since, &self.until]
             .map(|time| time.as_ref().map(|time| self.times.read(time)).transpose());
         ask(Question {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
-use numdip_batch::enrich::{AuditFile, Enricher, Run, Summary, Target, Tree};
+use numdip_batch::enrich::{AuditFile, Crew, Enricher, Run, Summary, Target, Tree};
 use numdip_records::Input;
 use numdip_records::time::duration_ms;
 
@@ -20,7 +20,7 @@ use crate::progress::Bar;
 pub struct DestinationOptions {
     /// Mirror the tree below PATH in this folder; a rerun skips what is finished
     #[arg(long, value_name = "DIR", group = "destination")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Replace each file, atomically
     #[arg(long, group = "destination")]
     in_place: bool,
@@ -32,23 +32,25 @@ pub struct DestinationOptions {
     settle: Duration,
     /// Replace files that numdip did not write, or that were edited since
     #[arg(long)]
-    force: bool,
+    pub force: bool,
     /// Count, and write nothing but the audit
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// List each edit in this file, as CSV
     #[arg(long, value_name = "FILE")]
     audit: Option<PathBuf>,
 }
 
 impl DestinationOptions {
-    /// Edits the inputs. An audit may not replace any of `feeds`.
+    /// Edits the inputs. An audit may not replace any of `feeds`. A `crew` comes with whether it
+    /// keeps the outputs itself.
     pub fn write(
         self,
         global: &Global,
         enricher: &Enricher,
         inputs: &[Input],
         feeds: &[PathBuf],
+        crew: Option<(&dyn Crew, bool)>,
     ) -> anyhow::Result<Summary> {
         let bar = Bar::over(global, inputs);
         let others = &Vec::from_iter(feeds.iter().chain(&self.output).cloned());
@@ -56,6 +58,7 @@ impl DestinationOptions {
             enricher,
             inputs,
             audit: self.audit.as_deref().map(|path| AuditFile { path, force: self.force, others }),
+            crew: crew.map(|(crew, _)| crew),
             progress: &|bytes| bar.advance(bytes),
         };
         let target = self
@@ -63,13 +66,14 @@ impl DestinationOptions {
             .map(Target::Folder)
             .or(self.in_place.then_some(Target::InPlace { settle: self.settle }));
         let summary = match (target, self.output) {
+            _ if crew.is_some_and(|(_, shelves)| shelves) => run.count(self.dry_run)?,
             (Some(target), _) => run.to_tree(&Tree {
                 disk: numdip_durable::real(),
                 target,
                 force: self.force,
                 dry_run: self.dry_run,
             })?,
-            (None, _) if self.dry_run => run.count()?,
+            (None, _) if self.dry_run => run.count(true)?,
             (None, Some(path)) => {
                 ensure!(
                     self.force || !path.is_file(),

@@ -6,7 +6,7 @@ use numdip_store::Match;
 use super::{InputOptions, one_of};
 
 /// The flags that a table remembers for each source.
-#[derive(clap::Args, Clone, Debug, Default)]
+#[derive(clap::Args, Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Keys and columns")]
 pub struct FeedOptions {
     /// The column that holds the key, or a template such as '1{NPA}{NXX}' or '+7{1}{2:07}'
@@ -55,8 +55,11 @@ pub struct FeedOptions {
     /// Fail past this many rejected rows [default: 2 rows or 5%, whichever is more, but not all]
     #[arg(long, value_name = "N|N%")]
     max_rejects: Option<MaxRejects>,
+    /// The columns of each record's latitude and longitude, for `near` and `duplicates`
+    #[arg(long, value_name = "LAT,LON", value_delimiter = ',')]
+    place: Vec<String>,
     #[command(flatten)]
-    input: InputOptions,
+    pub input: InputOptions,
 }
 
 impl FeedOptions {
@@ -78,6 +81,7 @@ impl FeedOptions {
             unordered: self.unordered,
             fold_case: self.fold_case,
             max_rejects: self.max_rejects,
+            place: self.place,
         };
         Settings { feed, numbers: self.input.numbers.options(), every_ms: None }
     }

@@ -2,9 +2,8 @@
 
 use clap::{ArgAction, ArgMatches, Args, Command, Error, FromArgMatches};
 use numdip_filter::{Context, Filter, Query};
-use numdip_records::time::now_ms;
 
-use super::{Global, TimeOptions};
+use super::{Reach, TimeOptions};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filter")]
@@ -24,7 +23,7 @@ struct Flags {
 }
 
 /// The flags that make a filter. Where `--or` stands among the terms matters.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct FilterOptions {
     pub query: Query,
     pub ignore_case: bool,
@@ -34,20 +33,21 @@ impl FilterOptions {
     /// Compiles the filter. `in` looks in the store.
     pub fn compile(
         &self,
-        global: &Global,
+        reach: &dyn Reach,
+        now_ms: i64,
         numbers: numdip_number::Options,
         times: &TimeOptions,
     ) -> anyhow::Result<Filter> {
         let sets = &|names: &str| {
             Ok(numdip_batch::sets::of(
-                global.lookup(names).map_err(|why| why.to_string())?,
+                reach.lookup(names).map_err(|why| why.to_string())?,
                 &numbers,
             ))
         };
         let context = Context {
             numbers: numbers.clone(),
             times: times.reader(),
-            now_ms: now_ms(),
+            now_ms,
             ignore_case: self.ignore_case,
             sets,
         };

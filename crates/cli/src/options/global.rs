@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use numdip_store::{Lookup, Store};
+use numdip_store::Store;
 
 /// The flags that every command takes.
 #[derive(clap::Args)]
@@ -36,16 +36,6 @@ impl Global {
     /// The store that the flags name.
     pub fn store(&self) -> Store {
         Store::open(&self.store)
-    }
-
-    /// A look-up in some of its tables, whose names are parted by commas.
-    pub fn lookup(&self, names: &str) -> numdip_store::Result<Lookup> {
-        Lookup::new(
-            names
-                .split(',')
-                .map(|name| self.store().table(name.trim()))
-                .collect::<Result<_, _>>()?,
-        )
     }
 
     /// Applies `--threads`. Without it, threads start only when a command first needs them.

@@ -5,7 +5,7 @@ use numdip_records::time::{DateOrder, TimeReader, Zone, now_ms};
 use numdip_records::{Dialect, InputFormat, built_in_layouts};
 
 /// The flags that say how input files and the numbers in them are read.
-#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[derive(clap::Args, Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Input")]
 pub struct InputOptions {
     /// csv, xml, json, jsonl, xlsx or parquet [default: told from the content]
@@ -48,7 +48,7 @@ pub struct InputOptions {
 }
 
 /// The flags that say how numbers are read.
-#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[derive(clap::Args, Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Numbers and times")]
 pub struct NumberOptions {
     /// The country of national numbers, such as US
@@ -69,7 +69,7 @@ pub struct NumberOptions {
 }
 
 /// The flags that say how times are read.
-#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[derive(clap::Args, Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Numbers and times")]
 pub struct TimeOptions {
     /// The zone of times that name none, such as America/Chicago [default: UTC]

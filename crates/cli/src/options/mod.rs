@@ -7,6 +7,8 @@ mod filter;
 mod global;
 mod input;
 mod prefixed;
+mod reach;
+mod shards;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -17,6 +19,8 @@ pub use filter::FilterOptions;
 pub use global::Global;
 pub use input::{InputOptions, NumberOptions, TimeOptions};
 pub use prefixed::ForFeed;
+pub use reach::Reach;
+pub use shards::{FollowOptions, ShardList};
 
 /// A flag's parser that takes one of a few words.
 pub fn one_of<T: Copy + Send + Sync + 'static>(

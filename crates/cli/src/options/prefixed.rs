@@ -3,6 +3,7 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Error, FromArgMatches};
 
 /// The flags of `T`, each behind `feed-`.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct ForFeed<T>(pub T);
 
 fn flags<T: Args>() -> Command {

@@ -14,6 +14,7 @@ mod layouts;
 mod load;
 mod rating;
 mod reload;
+mod replicas;
 mod resume;
 mod scan;
 mod serve;

@@ -29,8 +29,12 @@ pub struct Reply {
 impl Server {
     /// Serves every protocol on free ports, with these settings in `numdip.toml`.
     pub fn start(dir: &Dir, settings: &str) -> Self {
+        Self::start_with(dir, settings, "")
+    }
+
+    pub fn start_with(dir: &Dir, settings: &str, more: &str) -> Self {
         let flags = ["http", "redis", "sip", "enum", "pdb"].map(|it| format!("--{it} 127.0.0.1:0"));
-        let line = format!("serve --config numdip.toml {}", flags.join(" "));
+        let line = format!("serve --config numdip.toml {more} {}", flags.join(" "));
         let mut command = dir.write("numdip.toml", settings).command(&line);
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let (lines, (sender, log)) = (BufReader::new(child.stderr.take().unwrap()), channel());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hyper::Method;
+use hyper::{Method, StatusCode};
 use numdip_load::{Delivery, Feed, Mode, Settings, Summary};
 use numdip_records::time::{TimeReader, duration_ms};
 use numdip_records::{Dialect, Input, built_in_layouts};
@@ -17,6 +17,10 @@ pub(super) async fn deliver(
     query: &str,
     request: Request,
 ) -> Answer {
+    if server.follows {
+        let why = "this server follows a publication; deliver to the store that is published";
+        return Err(Failure::new(StatusCode::CONFLICT, why));
+    }
     let mut query = Query::new(query);
     let (is_partial, deletes, delete_when) =
         (request.method() == Method::PATCH, query.flag("delete")?, query.all("delete_when"));
@@ -117,6 +121,7 @@ fn settings(query: &mut Query) -> Result<Settings, Failure> {
         unordered: query.list("unordered"),
         fold_case: query.list("fold_case"),
         max_rejects: query.get("max_rejects")?,
+        place: query.list("place"),
     };
     Ok(Settings { feed, numbers: query.numbers()?, every_ms: query.read("every", duration_ms)? })
 }

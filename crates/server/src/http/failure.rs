@@ -75,6 +75,7 @@ impl From<numdip_store::Error> for Failure {
         let status = match &error {
             NoTable { name, .. } => return Unavailable::Missing(name.clone()).into(),
             BeforeHistory { .. } => StatusCode::GONE,
+            OtherShard { .. } => StatusCode::MISDIRECTED_REQUEST,
             File { .. } | Table(_) | Read { .. } | Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };

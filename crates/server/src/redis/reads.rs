@@ -103,7 +103,9 @@ impl<'a> Reads<'a> {
         mut visit: impl FnMut(usize, usize, &Lookup, numdip_store::Result<&Hits>),
     ) {
         let (mut hits, mut numbers, mut start) = (Hits::default(), Vec::<Option<Number>>::new(), 0);
-        for tables in self.tables.chunk_by(usize::eq).flat_map(|tables| tables.chunks(BATCH)) {
+        // A key in a shard that is not here must fail alone.
+        let most = |table: usize| if self.lookups[table].1.is_partial() { 1 } else { BATCH };
+        for tables in self.tables.chunk_by(usize::eq).flat_map(|it| it.chunks(most(it[0]))) {
             let (lookup, queries) =
                 (&*self.lookups[tables[0]].1, &self.queries[start..start + tables.len()]);
             let found = if lookup.has_text_keys() {

@@ -1,0 +1,217 @@
+//! The one operator that Ballista runs for us, and how it travels.
+//!
+//! Its child holds the work items, one in each partition. That is what lets Ballista split it: a
+//! leaf of our own would be repeated whole by every task. What an item writes comes out as rows of
+//! bytes under the item's number, and an empty one ends it.
+
+use std::fmt;
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+
+use ballista_core::serde::BallistaPhysicalExtensionCodec;
+use datafusion::arrow::array::{AsArray, BinaryArray, RecordBatch, UInt64Array};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+use futures_util::TryStreamExt;
+use tokio::sync::mpsc::Sender;
+
+use crate::workshop::Workshop;
+
+/// Ballista's own operators are Protocol Buffers, which never begin with a zero.
+const MARK: &[u8] = b"\0numdip";
+/// Well below Ballista's limit on a message.
+const ROW_BYTES: usize = 1 << 20;
+
+fn schema() -> SchemaRef {
+    Schema::new(vec![
+        Field::new("item", DataType::UInt64, false),
+        Field::new("bytes", DataType::Binary, false),
+    ])
+    .into()
+}
+
+fn batch_of(item: u64, bytes: &[u8]) -> Result<RecordBatch> {
+    let (items, bytes) = (UInt64Array::from(vec![item]), BinaryArray::from(vec![bytes]));
+    Ok(RecordBatch::try_new(schema(), vec![Arc::new(items), Arc::new(bytes)])?)
+}
+
+/// A batch's rows: an item's number, and some bytes.
+pub fn rows(batch: &RecordBatch) -> impl Iterator<Item = (usize, &[u8])> {
+    let items =
+        batch.column(0).as_primitive::<UInt64Type>().values().iter().map(|&item| item as usize);
+    items.zip(batch.column(1).as_binary::<i32>().iter().flatten())
+}
+
+/// The plan that does a job to some items, each of which has its number.
+pub fn plan<'a>(
+    job: Arc<[u8]>,
+    items: impl Iterator<Item = (usize, &'a [u8])>,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let partitions = items
+        .map(|(number, item)| Ok(vec![batch_of(number as u64, item)?]))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(Arc::new(Work {
+        job,
+        items: MemorySourceConfig::try_new_exec(&partitions, schema(), None)?,
+        workshop: None,
+    }))
+}
+
+#[derive(Clone)]
+struct Work {
+    job: Arc<[u8]>,
+    items: Arc<dyn ExecutionPlan>,
+    /// Only a worker has one.
+    workshop: Option<Arc<Workshop>>,
+}
+
+/// Says nothing of the job, which may name subscribers.
+impl fmt::Debug for Work {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+impl DisplayAs for Work {
+    fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+impl ExecutionPlan for Work {
+    fn name(&self) -> &str {
+        "NumdipExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.items.properties()
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.items]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { items: Arc::clone(&children[0]), ..Self::clone(&self) }))
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let workshop =
+            self.workshop.clone().ok_or_else(|| exec_datafusion_err!("this is no worker"))?;
+        let (job, items) = (Arc::clone(&self.job), self.items.execute(partition, context)?);
+        let mut results = RecordBatchReceiverStreamBuilder::new(schema(), 2);
+        let sender = results.tx();
+        results.spawn(async move {
+            let batches: Vec<_> = items.try_collect().await?;
+            let work = move || {
+                batches.iter().flat_map(rows).try_for_each(|(number, item)| {
+                    let mut out = BufWriter::with_capacity(
+                        ROW_BYTES,
+                        Results { item: number as u64, sender: &sender },
+                    );
+                    // Ballista tries again after this kind of error, and after no other.
+                    workshop.run(&job, item, &mut out).map_err(DataFusionError::IoError)?;
+                    out.flush()?;
+                    Ok(out.get_ref().send(&[])?)
+                })
+            };
+            tokio::task::spawn_blocking(work).await.map_err(|why| exec_datafusion_err!("{why}"))?
+        });
+        Ok(results.build())
+    }
+}
+
+struct Results<'a> {
+    item: u64,
+    sender: &'a Sender<Result<RecordBatch>>,
+}
+
+impl Results<'_> {
+    fn send(&self, bytes: &[u8]) -> io::Result<()> {
+        self.sender
+            .blocking_send(batch_of(self.item, bytes))
+            .map_err(|_| io::Error::other("the task was cancelled"))
+    }
+}
+
+impl Write for Results<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        bytes.chunks(ROW_BYTES).try_for_each(|row| self.send(row)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Carries our operator, and leaves the others to Ballista.
+#[derive(Default)]
+pub struct Codec {
+    others: BallistaPhysicalExtensionCodec,
+    workshop: Option<Arc<Workshop>>,
+}
+
+impl Codec {
+    /// One whose operators can run.
+    pub fn for_worker(workshop: Arc<Workshop>) -> Self {
+        Self { workshop: Some(workshop), ..Self::default() }
+    }
+}
+
+impl fmt::Debug for Codec {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("Codec")
+    }
+}
+
+impl PhysicalExtensionCodec for Codec {
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        context: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        match (bytes.strip_prefix(MARK), inputs) {
+            (Some(job), [items]) => Ok(Arc::new(Work {
+                job: job.into(),
+                items: Arc::clone(items),
+                workshop: self.workshop.clone(),
+            })),
+            _ => self.others.try_decode(bytes, inputs, context, converter),
+        }
+    }
+
+    fn try_encode(
+        &self,
+        node: Arc<dyn ExecutionPlan>,
+        out: &mut Vec<u8>,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        let Some(work) = node.downcast_ref::<Work>() else {
+            return self.others.try_encode(node, out, converter);
+        };
+        Ok(out.write_all(&[MARK, &work.job].concat())?)
+    }
+}
