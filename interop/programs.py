@@ -106,10 +106,20 @@ class Numdip:
     @contextmanager
     def serving(self, settings: str = "", *options: object) -> Iterator[dict[str, int]]:
         """Serves every protocol, and gives each one's port."""
+        with self.server(settings, *options) as (_, ports):
+            yield ports
+
+    @contextmanager
+    def server(
+        self, settings: str, *options: object
+    ) -> Iterator[tuple[subprocess.Popen[bytes], dict[str, int]]]:
+        """The same, with the process."""
         config, log = self.folder / "numdip.toml", self.folder / "numdip.log"
         config.write_text(settings)
         flags = [f"--{name}=127.0.0.1:0" for name in ("http", "redis", "sip", "enum", "pdb")]
-        with running(*self.command("serve", "--config", config, *flags, *options), log=log) as server:
+        with running(
+            *self.command("serve", "--config", config, *flags, *options), log=log
+        ) as server:
             wait_until(lambda: re.search(r"ready$", log.read_text(), re.MULTILINE) or server.poll())
             found = re.findall(r"listening for (\w+) on 127.0.0.1:(\d+)", log.read_text())
-            yield {name: int(port) for name, port in found}
+            yield server, {name: int(port) for name, port in found}

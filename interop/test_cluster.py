@@ -64,7 +64,9 @@ def cluster(numdip, minio):
 
 def calls(first, count):
     numbers = ["2025550143", "(202) 555-0188", "anonymous"]
-    rows = (f"{it},{numbers[it % 3]},,c{it % 7},{it % 1000}\n" for it in range(first, first + count))
+    rows = (
+        f"{it},{numbers[it % 3]},,c{it % 7},{it % 1000}\n" for it in range(first, first + count)
+    )
     return "id,called,lrn,carrier,duration\n" + "".join(rows)
 
 
@@ -122,7 +124,9 @@ def test_enrich_equals_the_local_one_and_shares_its_ledger(numdip, cluster):
     expected = numdip(*local, "--out", "local", "--audit", "local.csv", code=2, cwd=folder).stdout
     assert cluster(*local, "--out", "out", "--audit", "audit.csv", code=2).stdout == expected
     assert contents(folder / "out") == contents(folder / "local")
-    audits = [sorted((folder / name).read_text().splitlines()) for name in ("audit.csv", "local.csv")]
+    audits = [
+        sorted((folder / name).read_text().splitlines()) for name in ("audit.csv", "local.csv")
+    ]
     assert audits[0] == audits[1] and len(audits[0]) > 2100
     again = numdip(*local, "--out", "out", code=2, cwd=folder).stdout
     assert json.loads(again)["skipped"] == 2100
@@ -133,7 +137,7 @@ def test_enrich_equals_the_local_one_and_shares_its_ledger(numdip, cluster):
 
 def test_enrich_from_and_to_s3(numdip, minio, cluster):
     folder = numdip.folder
-    (folder / "layout.toml").write_text('columns = ["id", "called"]\n')
+    (folder / "layout.toml").write_text("[columns]\nid = 1\ncalled = 2\n")
     with minio.running():
         for name in ("in/a/1.csv", "in/2.csv", "in/.hidden"):
             minio.put(name, "7,2025550143\n")

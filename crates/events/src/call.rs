@@ -118,6 +118,8 @@ pub struct Call<'a> {
     pub max_seconds: u32,
     /// Its lease ran out with no end.
     pub has_expired: bool,
+    /// This image came from another site, and says nothing that theirs did not.
+    pub is_relayed: bool,
     pub decision: Option<Decision<'a>>,
 
     /// What the carrier that answered charges us, and what we charge the account.
@@ -150,6 +152,16 @@ impl<'a> Call<'a> {
     /// When a live call's lease runs out, by our own clock.
     pub fn lease_ends(&self) -> i64 {
         self.heard_answer_at.map_or(self.heard_at + SETUP_MS, |heard| heard + self.allowed_ms())
+    }
+
+    /// When it last changed, as well as can be told at `now`.
+    pub fn changed_at(&self, now: i64) -> i64 {
+        let expired = self.has_expired.then(|| self.lease_ends());
+        [self.heard_answer_at, self.end, expired]
+            .into_iter()
+            .flatten()
+            .fold(self.heard_at, i64::max)
+            .min(now)
     }
 
     /// How long it may last once it is answered.

@@ -1,4 +1,4 @@
-//! What a switch says of a call, and how that is merged with what is known.
+//! What a switch, or another site, says of a call, and how that is merged with what is known.
 //!
 //! Merging only fills gaps and takes the earlier of two times, so neither a repeat nor the order of
 //! events makes any difference.
@@ -113,20 +113,7 @@ impl<'a> Event<'a> {
         };
         fill(&mut call.id, self.id);
         fill(&mut call.account, self.account);
-        for (known, given) in [
-            (&mut call.caller, &self.caller),
-            (&mut call.called, &self.called),
-            (&mut call.lrn, &self.lrn),
-        ] {
-            if *known == Party::Unknown {
-                known.clone_from(given);
-            }
-        }
-        for &(name, value) in &self.extras {
-            if let Err(place) = call.extras.binary_search_by_key(&name, |extra| extra.0) {
-                call.extras.insert(place, (name, value));
-            }
-        }
+        call.fill_in([&self.caller, &self.called, &self.lrn], &self.extras);
 
         let (time, mut leg) = (
             Some(self.time.unwrap_or(now)),
@@ -150,15 +137,50 @@ impl<'a> Event<'a> {
             }
         }
         call.has_expired &= call.end.is_none() && call.lease_ends() <= now;
-        match call.legs.iter_mut().find(|known| known.is_same_as(&leg)) {
-            Some(known) => known.merge(&leg),
-            None => call.legs.extend((leg.is_named() || leg.first_time().is_some()).then_some(leg)),
-        }
+        call.add_leg(leg);
         if call.legs.len() > MAX_LEGS || call.extras.len() > MAX_EXTRAS {
             return Err(Error::Refused(format!(
                 "a call may have {MAX_LEGS} legs and {MAX_EXTRAS} fields of its own"
             )));
         }
         Ok(())
+    }
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    fn fill_in(&mut self, parties: [&Party<'a>; 3], extras: &[(&'a str, &'a str)]) {
+        for (known, given) in
+            [&mut self.caller, &mut self.called, &mut self.lrn].into_iter().zip(parties)
+        {
+            if *known == Party::Unknown {
+                known.clone_from(given);
+            }
+        }
+        for &(name, value) in extras {
+            if let Err(place) = self.extras.binary_search_by_key(&name, |extra| extra.0) {
+                self.extras.insert(place, (name, value));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_leg(&mut self, leg: Leg<'a>) {
+        match self.legs.iter_mut().find(|known| known.is_same_as(&leg)) {
+            Some(known) => known.merge(&leg),
+            None => self.legs.extend((leg.is_named() || leg.first_time().is_some()).then_some(leg)),
+        }
+    }
+
+    /// Merges in all that events have said of another image of the call.
+    pub fn absorb(&mut self, other: &Self) {
+        fill(&mut self.account, other.account);
+        fill(&mut self.cause, other.cause);
+        self.fill_in([&other.caller, &other.called, &other.lrn], &other.extras);
+        other.legs.iter().for_each(|&leg| self.add_leg(leg));
+        self.start = earlier(self.start, other.start);
+        self.end = earlier(self.end, other.end);
+        self.duration_ms = earlier(self.duration_ms, other.duration_ms);
+        self.heard_answer_at = earlier(self.heard_answer_at, other.heard_answer_at);
     }
 }

@@ -62,6 +62,7 @@ impl<const TEXTS: bool> Writer<'_, TEXTS> {
             call.is_prepaid,
             call.decision.is_some(),
             refusal.is_some(),
+            call.is_relayed,
         ];
         self.count(flags.into_iter().rev().fold(0, |all, flag| all << 1 | u64::from(flag)));
         self.text(call.id);
@@ -199,7 +200,7 @@ impl<'a> Call<'a> {
         let (texts, numbers) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
         let from = &mut Reader { texts: str::from_utf8(texts).ok()?, numbers, is_sound: true };
         let (heard_at, flags) = (from.signed(0)?, from.count());
-        let [is_scoped, has_expired, needs_price, is_prepaid, is_decided, is_refused] =
+        let [is_scoped, has_expired, needs_price, is_prepaid, is_decided, is_refused, is_relayed] =
             std::array::from_fn(|bit| flags >> bit & 1 == 1);
         let began;
         let call = Self {
@@ -245,6 +246,7 @@ impl<'a> Call<'a> {
             heard_at,
             is_scoped,
             has_expired,
+            is_relayed,
             needs_price,
             is_prepaid,
         };

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::generation::{Closed, Held, Images, Part, sealed};
@@ -21,7 +22,7 @@ const MAX_BYTES: usize = 32 << 20;
 const MAX_NAMES: usize = 64;
 
 /// Where an image is: its generation, and its position in that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Location(pub(crate) u64);
 
 impl Location {
@@ -130,7 +131,7 @@ impl Ledger {
     }
 
     /// The first image that arrived after `horizon`, or may be of a live call.
-    fn oldest_wanted(&self, horizon: i64) -> Location {
+    pub fn oldest_wanted(&self, horizon: i64) -> Location {
         let is_old = |part: &Part| {
             part.segment()
                 .map(Segment::facts)
@@ -153,7 +154,7 @@ impl Ledger {
 
     /// Where the next image will be.
     #[inline]
-    fn end(&self) -> Location {
+    pub fn end(&self) -> Location {
         match self.parts.last() {
             Some(Part { number, held: Held::Open(images), .. }) => {
                 Location::new(*number, images.len())
@@ -181,6 +182,39 @@ impl Ledger {
         self.place(location.generation())
             .map(|place| self.parts[place].image(location.position()))
             .transpose()
+    }
+
+    /// Offers `visit` the images that stand in the next so many `places` from `from` on, and says
+    /// where to go on from.
+    pub fn read_on(
+        &self,
+        from: Location,
+        places: usize,
+        mut visit: impl FnMut(Location, &[u8]),
+    ) -> Result<Location> {
+        let (mut at, end) = (from, self.end());
+        while at < end {
+            let part = self.place(at.generation()).map(|place| &self.parts[place]);
+            let (length, hashes) = match part.map(|part| &part.held) {
+                Some(Held::Open(images)) => (images.len(), &[][..]),
+                Some(Held::Sealed(segment)) => {
+                    segment.list(List::Hashes).map(|it| (it.len(), it))?
+                }
+                None => (0, &[][..]),
+            };
+            let Some(part) = part.filter(|_| at.position() < length) else {
+                at = Location::new(at.generation() + 1, 0);
+                continue;
+            };
+            let positions = at.position()..length.min(at.position() + places);
+            for position in
+                positions.clone().filter(|&it| !part.dead.has(it) && hashes.get(it) != Some(&0))
+            {
+                visit(Location::new(part.number, position), part.image(position)?);
+            }
+            return Ok(Location::new(part.number, positions.end));
+        }
+        Ok(end)
     }
 
     /// The calls with an id that are live or came after `horizon`: those of any account, and all of

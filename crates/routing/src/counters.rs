@@ -8,7 +8,7 @@ mod shards;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use numdip_events::{Call, Saved};
 use numdip_rating::Money;
@@ -17,10 +17,11 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-pub(crate) use self::contribution::called_key;
-use self::contribution::{Share, gauge_of, owed, shares};
+use self::contribution::{Share, gauge_of, shares};
+pub(crate) use self::contribution::{called_key, owed};
 use self::shards::{Shard, Shards};
 use crate::facts::{Facts, mix};
+use crate::sharing::Own;
 use crate::tally::{Gauge, Mark, Sum, Sums, Tally, minus};
 use crate::{Alert, Block, Plan};
 
@@ -56,6 +57,12 @@ pub(crate) struct Purse {
     pub(crate) credits: Arc<BTreeMap<String, Money>>,
 }
 
+impl Purse {
+    pub(crate) fn available(&self) -> i64 {
+        self.balance - self.reserved
+    }
+}
+
 /// All that rules count. A clone is cheap, and shares what does not change.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Counters {
@@ -69,6 +76,9 @@ pub struct Counters {
     has_leases: bool,
     purses: Shards<Purse>,
     alerts: Arc<VecDeque<Alert>>,
+    /// What other sites may not know of yet, if there are any.
+    #[serde(skip)]
+    pub(crate) own: Option<Arc<Mutex<Own>>>,
 }
 
 impl Default for Counters {
@@ -82,6 +92,7 @@ impl Default for Counters {
             has_leases: false,
             purses: Shards::new(64),
             alerts: Arc::default(),
+            own: None,
         }
     }
 }
@@ -91,6 +102,15 @@ impl Saved for Counters {
 }
 
 impl Counters {
+    /// Counters that have counted nothing, under the same keys as these.
+    pub(crate) fn emptied(&self) -> Self {
+        Self { seed: self.seed, ..Self::default() }
+    }
+
+    pub(crate) fn own(&self) -> Option<MutexGuard<'_, Own>> {
+        self.own.as_ref().map(|own| own.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     #[inline]
     pub(crate) fn tally(&self, key: u64) -> Option<&Tally> {
         self.tallies.get(key)
@@ -163,6 +183,8 @@ impl Counters {
         after: &Call,
         facts: &mut Facts,
     ) {
+        let now = if after.is_relayed { after.changed_at(now) } else { now };
+        self.own().into_iter().for_each(|mut own| own.follow(plan, now, before, after));
         for (call, sign) in before
             .map(|before| (before, -1))
             .into_iter()
@@ -275,15 +297,23 @@ impl Counters {
                     self.tally_mut(plan, now, key, || owner),
                 );
                 tally.lapses_at = tally.lapses_at.max(quiet_until);
-                tally.marks_mut().retain(|mark| mark.quiet_until > now);
+                tally
+                    .marks_mut()
+                    .retain(|mark| mark.quiet_until > now && mark.alert.rule != alert.rule);
                 tally.marks_mut().push(Mark { alert, quiet_until });
             }
-            Note::Lift(key, rule) => self
-                .tallies
-                .shard_mut(key)
-                .get_mut(&key)
-                .into_iter()
-                .for_each(|tally| tally.marks_mut().retain(|mark| mark.alert.rule != rule)),
+            // The mark stays, so that a site that has yet to hear of this cannot bring the hold back.
+            Note::Lift(key, rule) => {
+                let marks = self
+                    .tallies
+                    .shard_mut(key)
+                    .get_mut(&key)
+                    .into_iter()
+                    .flat_map(|it| it.marks_mut());
+                for mark in marks.filter(|mark| mark.alert.rule == rule) {
+                    (mark.alert.until, mark.quiet_until) = (Some(now), now);
+                }
+            }
             Note::Credit(account, id, amount) => {
                 let purse = self.purse_mut(&account);
                 purse.balance = purse.balance.saturating_add(amount.0);
@@ -297,13 +327,18 @@ impl Counters {
         self.alerts.iter()
     }
 
-    /// The rules that hold now, the oldest first.
-    pub fn blocks(&self, now: i64) -> Vec<Block> {
+    /// The alert of each hold, even one that is over, with its counter's key.
+    pub(crate) fn holds(&self) -> impl Iterator<Item = (u64, &Alert)> {
         let marks = self
             .tallies
             .iter()
-            .flat_map(|(key, tally)| tally.marks().iter().map(move |mark| (key, &mark.alert)));
-        let held = marks.filter(|(_, alert)| alert.until > Some(now));
+            .flat_map(|(key, it)| it.marks().iter().map(move |mark| (key, &mark.alert)));
+        marks.filter(|(_, alert)| alert.until.is_some())
+    }
+
+    /// The rules that hold now, the oldest first.
+    pub fn blocks(&self, now: i64) -> Vec<Block> {
+        let held = self.holds().filter(|(_, alert)| alert.until > Some(now));
         let mut blocks =
             Vec::from_iter(held.map(|(key, alert)| Block {
                 id: block_id(key, &alert.rule),

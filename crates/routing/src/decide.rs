@@ -1,12 +1,16 @@
 //! The part of a decision that reads the counters: rules, full carriers, the order of routes, and the balance.
 
+mod elsewhere;
 mod measure;
 
 use numdip_events::{Call, Decision, Route};
 use numdip_rating::{Money, Tariff};
 
+pub use self::elsewhere::Claim;
+pub(crate) use self::elsewhere::Elsewhere;
+use self::elsewhere::counter_of;
 use self::measure::{Reading, Window, quality};
-use crate::counters::Note;
+use crate::counters::{Note, Purse};
 use crate::facts::Facts;
 use crate::offer::{Candidate, refusal};
 use crate::plan::Placed;
@@ -74,8 +78,9 @@ pub(crate) struct Judging<'a, 's> {
     /// The alerts to raise, if the decision is for real.
     pub(crate) notes: Vec<Note>,
     /// Counts the calls to this destination whose order was changed, if the decision is for real.
-    pub(crate) reordered: Option<&'s mut u32>,
+    pub(crate) reordered: Option<u32>,
     pub(crate) is_lenient: bool,
+    pub(crate) elsewhere: Option<Elsewhere<'s>>,
 }
 
 /// The key of a group's counter, the counter, and the last window that was read from it.
@@ -126,9 +131,12 @@ impl<'a, 's> Judging<'a, 's> {
         let routes = self.order(&candidates, &scores);
 
         if let Some(selling) = call.selling.filter(|_| call.is_prepaid && !self.is_lenient) {
-            let available =
-                self.counters.purse(call.account).map_or(0, |purse| purse.balance - purse.reserved);
+            let known = self.counters.purse(call.account).map_or(0, Purse::available);
+            let available = self.elsewhere.as_ref().map_or(known, |it| it.money(known));
             call.max_seconds = selling.seconds_for(Money(available), call.max_seconds);
+            self.elsewhere
+                .iter_mut()
+                .for_each(|it| it.claim_money(known, selling.charge(call.allowed_ms()).0));
             if call.max_seconds == 0 {
                 refused = refused.or(refusal(
                     check::BALANCE,
@@ -184,8 +192,10 @@ impl<'a, 's> Judging<'a, 's> {
             }
         }
         let tally = |group: usize| counters[group].as_ref().and_then(|counter| counter.1);
-        let busy = plan.channels.and_then(tally).map_or(0, |tally| tally.gauge.channels);
-        why = why.or(candidate.carrier.channels.filter(|&most| busy >= most).map(|_| "it is full"));
+        if let Some((group, most)) = plan.channels.zip(candidate.carrier.channels) {
+            let key = counters[group].as_ref().map_or(0, |counter| counter.0);
+            why = why.or(self.is_full(group, key, tally(group), most).then_some("it is full"));
+        }
         if why.is_none() && !plan.quality.is_empty() {
             scores.push(quality(
                 plan.quality.iter().map(|&group| tally(group)),
@@ -194,6 +204,20 @@ impl<'a, 's> Judging<'a, 's> {
             ));
         }
         why
+    }
+
+    /// Whether one more call would take a carrier past its `most` channels.
+    #[inline]
+    fn is_full(&mut self, group: usize, key: u64, tally: Option<&Tally>, most: i64) -> bool {
+        let with_this = |tally: Option<&Tally>| tally.map_or(0, |tally| tally.gauge.channels) + 1;
+        let Some(elsewhere) = &mut self.elsewhere else { return with_this(tally) > most };
+        let group = &self.plan.groups[group];
+        let busy = with_this(tally) + elsewhere.unseen_on(counter_of(group, self.facts));
+        elsewhere.claim(group, self.facts, most - busy);
+        let shared = |own: &Counters| {
+            elsewhere.with_shares(busy as f64, with_this(own.tally(key)) as f64) as i64
+        };
+        elsewhere.own.map_or(busy, shared) > most
     }
 
     /// Gives a rule and why it acts, if it does.
@@ -214,9 +238,10 @@ impl<'a, 's> Judging<'a, 's> {
         let (plan, counters, now, buying) =
             (self.plan, self.counters, self.now, carrier.map(|it| it.1));
         let mut reading =
-            Reading { plan, counters, placed, tally: *tally, window, call, buying, now };
+            Reading { plan, counters, placed, tally: *tally, window, call, buying, now, unseen: 0 };
         let is_plain = tally.is_none_or(|tally| tally.marks().is_empty())
-            && !matches!(self.trace, Trace::All(_));
+            && !matches!(self.trace, Trace::All(_))
+            && self.elsewhere.is_none();
         if is_plain && placed.first_test.as_ref().is_some_and(|test| !reading.holds(test)) {
             return None;
         }
@@ -234,6 +259,10 @@ impl<'a, 's> Judging<'a, 's> {
         let (marks, step) = (reading.tally.map_or(&[][..], Tally::marks), |result, why| {
             step(rule, carrier, result, why)
         });
+        if let Some(elsewhere) = self.elsewhere.as_ref().filter(|it| !it.unseen.is_empty()) {
+            reading.unseen = elsewhere
+                .unseen_on(counter_of(&self.plan.groups[reading.placed.group], self.facts));
+        }
         let mark =
             marks.iter().find(|mark| mark.quiet_until > self.now && mark.alert.rule == rule.name);
         let reason = match mark.and_then(|mark| Some((mark.alert.until?, &mark.alert.reason))) {
@@ -243,7 +272,9 @@ impl<'a, 's> Judging<'a, 's> {
             None if rule.tests.iter().all(|test| reading.holds(test)) => reading.describe(),
             None => {
                 self.trace.all(|| step("passed", reading.describe()));
-                return None;
+                // The limit itself has not been passed, so this raises no alert and holds nothing.
+                let elsewhere = self.elsewhere.as_mut().filter(|_| rule.action == Action::Block)?;
+                return elsewhere.weigh(rule, key, &mut reading, self.facts);
             }
         };
         if mark.is_none() {
@@ -304,8 +335,8 @@ impl<'a, 's> Judging<'a, 's> {
         if let Some(reordered) =
             self.reordered.as_mut().filter(|_| places.first().is_some_and(|&first| first != 0))
         {
-            **reordered = (**reordered + 1) % TRIAL_EVERY;
-            if **reordered == 0 {
+            *reordered = (*reordered + 1) % TRIAL_EVERY;
+            if *reordered == 0 {
                 places.sort();
             }
         }

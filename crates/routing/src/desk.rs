@@ -1,7 +1,10 @@
 //! Where requests and events meet the journal. Each is one turn at it, so checking and reserving are one step.
 
+mod deciding;
+mod relayed;
+
 use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use numdip_durable::Disk;
@@ -9,10 +12,13 @@ use numdip_events::{Call, Change, Event, Found, Journal, Ledger, Location, Party
 use numdip_rating::Money;
 
 use crate::counters::Note;
-use crate::decide::{Judging, Trace};
+use crate::decide::Trace;
 use crate::facts::Facts;
-use crate::offer::{Offer, fault};
-use crate::{Alert, Block, Counters, Error, Plan, Request, Result, Step};
+use crate::offer::fault;
+use crate::sharing::News;
+use crate::{Alert, Block, Counters, Error, Plan, Result};
+
+pub(crate) use self::deciding::{Judged, Proposal, image_of};
 
 /// For how long a request that is sent again gets the same answer, though its call is over. It is
 /// how long SIP goes on retransmitting.
@@ -31,18 +37,6 @@ pub struct Scratch<'p> {
     pub(crate) trace: Trace,
     /// Only rules refuse a call.
     pub(crate) is_lenient: bool,
-}
-
-impl Scratch<'_> {
-    /// One that keeps every step of a decision.
-    pub fn explaining() -> Self {
-        Self { trace: Trace::All(Vec::new()), ..Self::default() }
-    }
-
-    /// The steps that it kept.
-    pub fn into_steps(self) -> Vec<Step> {
-        self.trace.into_steps()
-    }
 }
 
 /// An account's money.
@@ -132,16 +126,8 @@ impl Desk {
                 return Ok(false);
             }
             ledger.admit(&event.extras)?;
-            let is_new = before.is_none_or(|before| !before.is_alike(&call));
-            if call.decision.is_none() && is_new {
-                plan.describe(&mut call, rating).map_err(fault)?;
-            }
-            if is_new
-                || call.buying.is_none()
-                || before.is_none_or(|before| before.legs != call.legs)
-            {
-                plan.buy(&mut call, rating).map_err(fault)?;
-            }
+            call.is_relayed = false;
+            rate(plan, before, &mut call, rating)?;
             if before.is_none() {
                 enrol(ledger, &found, &mut call);
             }
@@ -149,88 +135,6 @@ impl Desk {
             apply(counters, plan, now, before, &call, facts);
             Ok(true)
         })
-    }
-
-    /// Decides on a call and, unless that is a dry run, reserves what it needs. `answer` is given the
-    /// call with its decision.
-    pub fn route<'p, T>(
-        &self,
-        plan: &'p Plan,
-        now: i64,
-        request: &Request,
-        scratch: &mut Scratch<'p>,
-        answer: impl FnOnce(&Call) -> T,
-    ) -> Result<T> {
-        let Scratch { rating, facts, copies, trace, is_lenient } = scratch;
-        let Offer { mut call, candidates, is_emergency } =
-            plan.offer(request, now, *is_lenient, rating, trace)?;
-        let repeated = self.journal.with(now, |ledger, counters| {
-            let found =
-                ledger.find(call.account, call.id, now - plan.retention().horizon_ms, copies)?;
-            let is_it = |known: &Call| {
-                (known.account, &known.caller, &known.called)
-                    == (call.account, &call.caller, &call.called)
-            };
-            let same = found.iter().rfind(|(_, known)| !request.dry_run && is_it(known));
-            let (old, before) = match same {
-                Some((_, known))
-                    if known.decision.is_some()
-                        && (known.is_live() || now - known.heard_at < REPEAT_MS) =>
-                {
-                    return Ok(Some(known.clone()));
-                }
-                // The switch has told us of the call before asking.
-                Some((location, known)) if known.decision.is_none() && known.is_live() => {
-                    (Some(*location), Some(known))
-                }
-                _ => (None, None),
-            };
-            facts.describe(plan, counters.seed, &call);
-            counters.prefetch(plan, facts);
-
-            let place = &self.reordered
-                [xxhash_rust::xxh3::xxh3_64(call.destination.as_bytes()) as u8 as usize];
-            let mut reordered = place.load(Ordering::Relaxed);
-            let is_real = !request.dry_run;
-            let mut judging = Judging {
-                plan,
-                counters,
-                now,
-                facts,
-                trace,
-                notes: Vec::new(),
-                reordered: is_real.then_some(&mut reordered),
-                is_lenient: *is_lenient,
-            };
-            if call.decision.is_none() && !is_emergency {
-                judging.decide(&mut call, candidates);
-            }
-            if is_real {
-                for note in std::mem::take(&mut judging.notes) {
-                    self.note(ledger, counters, plan, now, note);
-                }
-                place.store(reordered, Ordering::Relaxed);
-                match before {
-                    Some(known) => {
-                        let Call { serial, is_scoped, extras, legs, heard_answer_at, .. } =
-                            known.clone();
-                        call = Call {
-                            serial,
-                            is_scoped,
-                            extras,
-                            legs,
-                            heard_answer_at,
-                            ..std::mem::take(&mut call)
-                        };
-                    }
-                    None => enrol(ledger, &found, &mut call),
-                }
-                ledger.put(now, old, &call);
-                counters.apply(plan, now, before, &call, facts);
-            }
-            Ok::<_, Error>(None)
-        })?;
-        Ok(answer(repeated.as_ref().unwrap_or(&call)))
     }
 
     fn note(
@@ -246,8 +150,8 @@ impl Desk {
             let has_room = unsent.len() < MAX_UNSENT;
             unsent.extend(has_room.then(|| alert.clone()));
         }
-        ledger.note(now, &note);
-        counters.note(plan, now, note);
+        counters.own().into_iter().for_each(|mut own| own.tell(News::of(&note, counters, now)));
+        record_note(ledger, counters, plan, now, note);
     }
 
     /// The alerts that have not been given out before, if there is a webhook.
@@ -326,6 +230,29 @@ impl Desk {
         })? {}
         Ok(())
     }
+}
+
+fn record_note(ledger: &mut Ledger, counters: &mut Counters, plan: &Plan, now: i64, note: Note) {
+    ledger.note(now, &note);
+    counters.note(plan, now, note);
+}
+
+/// Works out again what follows from a call's numbers and legs, if they have changed.
+#[inline]
+fn rate<'p>(
+    plan: &'p Plan,
+    before: Option<&Call>,
+    call: &mut Call,
+    scratch: &mut numdip_rating::Scratch<'p>,
+) -> Result<()> {
+    let is_new = before.is_none_or(|before| !before.is_alike(call));
+    if call.decision.is_none() && is_new {
+        plan.describe(call, scratch).map_err(fault)?;
+    }
+    if is_new || call.buying.is_none() || before.is_none_or(|before| before.legs != call.legs) {
+        plan.buy(call, scratch).map_err(fault)?;
+    }
+    Ok(())
 }
 
 /// The call that an event is about, if it is known.

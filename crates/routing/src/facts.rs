@@ -7,6 +7,7 @@ use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Plan;
+use crate::plan::Group;
 
 /// What a rule can count by, or ask about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -47,6 +48,17 @@ impl Dimension {
 pub(crate) fn mix(a: u64, b: u64) -> u64 {
     let product = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b | 1);
     (product >> 64) as u64 ^ product as u64
+}
+
+/// The key of a group's counter for some values, given their hashes under `seed`.
+#[inline(always)]
+pub(crate) fn key_of(group: &Group, seed: u64, hash: impl Fn(Dimension) -> u64) -> u64 {
+    group.per.iter().fold(group.id ^ seed, |key, &dimension| mix(key, hash(dimension)))
+}
+
+/// Whose share of memory a group's counter comes from, given the hash of the account that made it.
+pub(crate) fn owner_of(group: &Group, account: u64) -> u32 {
+    mix(group.id, account) as u32
 }
 
 /// One call's values, with one carrier's name. It is reused from call to call.
@@ -111,7 +123,7 @@ impl Facts {
 
     /// Whose share of memory a group's counter for this call comes from.
     pub(crate) fn owner(&self, plan: &Plan, group: usize) -> u32 {
-        mix(plan.groups[group].id, self.hashes[Dimension::Account as usize]) as u32
+        owner_of(&plan.groups[group], self.hashes[Dimension::Account as usize])
     }
 
     /// The key of a group's counter for this call, if the group counts it.
@@ -131,9 +143,7 @@ impl Facts {
         {
             return None;
         }
-        Some(group.per.iter().fold(group.id ^ self.seed, |key, &dimension| {
-            mix(key, self.hashes[dimension as usize])
-        }))
+        Some(key_of(group, self.seed, |dimension| self.hashes[dimension as usize]))
     }
 
     #[inline]

@@ -23,6 +23,7 @@ mod records;
 mod replay;
 mod rules;
 mod settings;
+pub mod sharing;
 mod tally;
 
 pub use alerts::{Alert, Block};
@@ -45,4 +46,6 @@ pub mod check {
     pub const NO_ROUTE: &str = "no route";
     /// A prepaid balance does not cover the call.
     pub const BALANCE: &str = "balance";
+    /// Other sites cannot be reached, and the settings say not to decide without them.
+    pub const CUT_OFF: &str = "cut off";
 }

@@ -41,7 +41,6 @@ pub(crate) struct Offer<'a> {
     pub(crate) call: Call<'a>,
     /// The cheapest first.
     pub(crate) candidates: Vec<Candidate<'a>>,
-    pub(crate) is_emergency: bool,
 }
 
 pub(crate) fn refusal<'a>(
@@ -146,14 +145,9 @@ impl Plan {
                 "a call needs an id, and no field may be longer than {MAX_TEXT_BYTES} bytes"
             )));
         }
-        let mut offer =
-            Offer { call: self.call_of(request, now), candidates: Vec::new(), is_emergency: false };
+        let mut offer = Offer { call: self.call_of(request, now), candidates: Vec::new() };
         if self.is_emergency(&offer.call.called) {
-            return Ok(Offer {
-                call: self.with_emergency_routes(offer.call),
-                is_emergency: true,
-                ..offer
-            });
+            return Ok(Offer { call: self.with_emergency_routes(offer.call), ..offer });
         }
         self.halted.as_ref().map_or(Ok(()), |why| Err(fault(why)))?;
         self.describe(&mut offer.call, scratch).map_err(fault)?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use crate::rules::{Rule, RuleSettings};
+use crate::sharing::Shared;
 
 /// The sections, before they have been checked.
 #[derive(Default, Deserialize)]
@@ -21,6 +22,7 @@ struct File {
     carriers: BTreeMap<String, Carrier>,
     accounts: BTreeMap<String, Account>,
     rules: Vec<Spanned<RuleSettings>>,
+    shared: Option<Shared>,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,7 +33,7 @@ pub(crate) struct Portability {
 }
 
 /// A length of time, in milliseconds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Length(pub(crate) i64);
 
 impl<'de> Deserialize<'de> for Length {
@@ -142,9 +144,9 @@ fn yes() -> bool {
     true
 }
 
-fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+pub(crate) fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a host, or a list of them")]
+    #[serde(untagged, expecting = "an address, or a list of them")]
     enum Either {
         One(String),
         More(Vec<String>),
@@ -178,12 +180,13 @@ pub struct Settings {
     /// The accounts of each network, with the longest tech prefix first.
     by_network: foldhash::HashMap<IpNet, Vec<String>>,
     pub(crate) rules: Vec<Rule>,
+    shared: Option<Shared>,
 }
 
 impl Settings {
     /// Reads our sections of a settings file, and ignores the others. An error says what is wrong, and where.
     pub fn read(text: &str) -> Result<Self, String> {
-        let File { portability, routing, calls, carriers, accounts, rules } =
+        let File { portability, routing, calls, carriers, accounts, rules, shared } =
             toml::from_str(text).map_err(|error| error.to_string())?;
         let known = |place: &str, names: &[String]| match names
             .iter()
@@ -254,7 +257,13 @@ impl Settings {
             accounts: accounts.into_iter().collect(),
             by_network,
             rules: checked,
+            shared,
         })
+    }
+
+    /// How limits are shared with other sites, if they are.
+    pub fn shared(&self) -> Option<&Shared> {
+        self.shared.as_ref()
     }
 
     /// Where alerts are posted.
@@ -284,7 +293,10 @@ impl Settings {
 
     /// Whether they say anything of accounts, carriers or rules.
     pub fn is_empty(&self) -> bool {
-        self.accounts.is_empty() && self.carriers.is_empty() && self.rules.is_empty()
+        self.accounts.is_empty()
+            && self.carriers.is_empty()
+            && self.rules.is_empty()
+            && self.shared.is_none()
     }
 
     /// Whether any limit would leak unless the switch reports hang-ups.

@@ -192,10 +192,30 @@ impl Tally {
             Some((first, last)) if last >> bits < now >> bits => {
                 self.begin_slice(shape, first, now)
             }
+            Some((first, last)) if now >> bits < last >> bits => {
+                self.add_earlier(first, now, bits, sums)
+            }
             _ => {}
         }
         add_to(&mut self.totals, sums);
         self.lapses_at = self.lapses_at.max(now + shape.reach_ms);
+    }
+
+    /// Has sums count as of a time before the last slice, as those of a site that was cut off must.
+    #[cold]
+    fn add_earlier(&mut self, first: i64, time: i64, bits: u32, sums: &Sums) {
+        let More { times, befores, .. } = &mut **self.more.get_or_insert_default();
+        let mut later = times.partition_point(|&began| began <= time);
+        if time < first {
+            times.insert(0, first);
+            befores.insert(0, Sums::default());
+            self.began = self.began.map(|(_, last)| (time, last));
+        } else if later.checked_sub(1).map_or(first, |own| times[own]) >> bits != time >> bits {
+            times.insert(later, time);
+            befores.insert(later, befores.get(later).copied().unwrap_or(self.totals));
+            later += 1;
+        }
+        befores[later..].iter_mut().for_each(|before| add_to(before, sums));
     }
 
     /// When there is no room, it first drops the slices that no window tells from the one before.
@@ -251,10 +271,13 @@ impl Tally {
         if shape.most_called > 0 {
             let called = &mut self.more.get_or_insert_default().called;
             let known = called.iter().rposition(|&(known, _)| known == number);
-            known
-                .or((called.len() >= shape.most_called).then_some(0))
-                .map(|place| called.remove(place));
-            called.push((number, now));
+            let time = known.map_or(now, |place| called[place].1.max(now));
+            known.map(|place| called.remove(place));
+            called.insert(
+                called.iter().rposition(|it| it.1 <= time).map_or(0, |it| it + 1),
+                (number, time),
+            );
+            called.drain(..called.len().saturating_sub(shape.most_called));
         }
     }
 

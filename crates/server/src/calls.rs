@@ -8,7 +8,9 @@ use std::thread::{self, Thread};
 
 use numdip_events::{Call, Event, Journal};
 use numdip_records::time::now_ms;
+use numdip_routing::sharing::Decided;
 use numdip_routing::{Desk, Error, Request, Result, Scratch};
+use numdip_valkey::Link;
 use tokio::sync::watch;
 
 use crate::Server;
@@ -22,6 +24,8 @@ pub(crate) struct Calls {
     /// How many records have been synced, until that fails.
     synced: watch::Sender<Option<u64>>,
     has_failed: AtomicBool,
+    /// The way to other sites, if limits are shared.
+    pub(crate) link: OnceLock<Link>,
 }
 
 impl Default for Calls {
@@ -32,6 +36,7 @@ impl Default for Calls {
             syncer: OnceLock::new(),
             synced: watch::Sender::new(Some(0)),
             has_failed: false.into(),
+            link: OnceLock::new(),
         }
     }
 }
@@ -49,8 +54,14 @@ impl Calls {
         self.has_failed.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn fail(&self) {
+        self.has_failed.store(true, Ordering::Relaxed);
+        self.synced.send_replace(None);
+    }
+
     /// Writes all that has been decided, and says how many records that makes.
     pub(crate) fn flush(&self) -> Result<u64> {
+        self.link.get().inspect(|link| link.wake());
         self.opened().map_or(Ok(0), |desk| desk.journal().flush())
     }
 
@@ -124,8 +135,10 @@ impl Server {
             let synced = expired
                 .and_then(|()| desk.journal().sync())
                 .inspect_err(|error| (self.log)(&format!("cannot record calls: {error}")));
-            self.calls.has_failed.store(synced.is_err(), Ordering::Relaxed);
-            self.calls.synced.send_replace(synced.ok());
+            match synced {
+                Ok(records) => _ = self.calls.synced.send_replace(Some(records)),
+                Err(_) => self.calls.fail(),
+            }
         }
     }
 
@@ -181,9 +194,25 @@ impl Server {
             out.truncate(start);
             plan.emergency(request, now).map(|call| (false, write(&call, out))).ok_or(error)
         });
-        self.metrics.decisions
-            [answered.as_ref().map_or(2, |(is_refused, _)| usize::from(*is_refused))]
-        .fetch_add(1, Ordering::Relaxed);
+        self.count_decision(answered)
+    }
+
+    /// Has `write` give the answer to a decision that was made with other sites.
+    pub(crate) fn tell<T>(
+        &self,
+        decided: Result<Decided>,
+        write: impl FnOnce(&Call, bool) -> T,
+    ) -> Result<T> {
+        self.count_decision(decided.map(|decided| {
+            let call = decided.call();
+            (call.refusal().is_some(), write(&call, decided.is_degraded))
+        }))
+    }
+
+    /// Takes an answer, and whether it is a refusal.
+    fn count_decision<T>(&self, answered: Result<(bool, T)>) -> Result<T> {
+        let outcome = answered.as_ref().map_or(2, |(is_refused, _)| usize::from(*is_refused));
+        self.metrics.decisions[outcome].fetch_add(1, Ordering::Relaxed);
         answered.map(|(_, answer)| answer)
     }
 }

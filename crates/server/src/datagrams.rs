@@ -4,6 +4,8 @@ use std::io;
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 
+use tokio::runtime::Handle;
+
 use crate::catalog::POLL;
 use crate::switches::{Origin, Scratch, answer};
 use crate::{Protocol, Server};
@@ -19,7 +21,13 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<UdpSocket> {
     Ok(socket)
 }
 
-pub(crate) fn serve(server: &Server, protocol: Protocol, socket: &UdpSocket) {
+/// An INVITE that must wait for other sites does so on the `event_loop`.
+pub(crate) fn serve(
+    server: &Arc<Server>,
+    protocol: Protocol,
+    socket: &Arc<UdpSocket>,
+    event_loop: &Handle,
+) {
     let (mut message, mut reply, mut waiting) =
         (vec![0; numdip_wire::sip::MAX_MESSAGE_BYTES], Vec::new(), None);
     while !*server.stopping.borrow() {
@@ -34,14 +42,25 @@ pub(crate) fn serve(server: &Server, protocol: Protocol, socket: &UdpSocket) {
             }
             reply.clear();
             let origin = Origin { protocol, peer, over_udp: true };
-            if let Some(port) =
-                answer(server, &snapshot, origin, &message[..length], &mut scratch, &mut reply)
-            {
-                let mut destination = peer;
-                destination.set_port(port);
-                // A datagram may always be lost, and the client then asks again.
-                let _ = socket.send_to(&reply, destination);
-            }
+            let port =
+                answer(server, &snapshot, origin, &message[..length], &mut scratch, &mut reply);
+            let Some(waiting) = scratch.waiting(&message[..length]) else {
+                send(socket, &reply, peer, port);
+                continue;
+            };
+            let (server, socket, mut reply) = (Arc::clone(server), Arc::clone(socket), Vec::new());
+            event_loop.spawn(async move {
+                let port = waiting.answer(&server, origin, &mut reply).await;
+                send(&socket, &reply, peer, port);
+            });
         }
+    }
+}
+
+fn send(socket: &UdpSocket, reply: &[u8], mut peer: SocketAddr, port: Option<u16>) {
+    if let Some(port) = port {
+        peer.set_port(port);
+        // A datagram may always be lost, and the client then asks again.
+        let _ = socket.send_to(reply, peer);
     }
 }

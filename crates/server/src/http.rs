@@ -2,6 +2,7 @@
 
 mod body;
 mod calls;
+mod console;
 mod delivery;
 mod events;
 mod failure;
@@ -76,12 +77,15 @@ async fn respond(server: &Arc<Server>, request: Request) -> Response {
 async fn route(server: &Arc<Server>, request: Request) -> Answer {
     let (snapshot, uri) = (server.snapshot.load_full(), request.uri().clone());
     let (access, method) = (&snapshot.settings.access, request.method().clone());
+    let is_get = method == Method::GET || method == Method::HEAD;
+    if let Some(file) = console::file(uri.path()).filter(|_| is_get) {
+        return Ok(file);
+    }
     check_not_from_another_site(access, request.headers())?;
     let mut steps =
         uri.path().splitn(5, '/').skip(1).map(|step| percent_decode_str(step).decode_utf8_lossy());
     let steps = [steps.next(), steps.next(), steps.next(), steps.next()];
     let (steps, query) = (steps.each_ref().map(Option::as_deref), uri.query().unwrap_or_default());
-    let is_get = method == Method::GET || method == Method::HEAD;
     if !matches!(steps, [Some("healthz" | "readyz" | "openapi.json"), None, ..]) {
         // A route is checked again, once it is known to be no dry run.
         let only_reads = is_get
@@ -134,16 +138,19 @@ async fn route(server: &Arc<Server>, request: Request) -> Answer {
         [Some("v1"), Some("accounts"), Some(name), Some("credit")] if method == Method::POST => {
             return Box::pin(calls::credit(server, &snapshot, name, request)).await;
         }
-        [Some("healthz"), None, ..] if is_get => return Ok(whole(JSON, "{\"status\":\"ok\"}\n")),
+        [Some("healthz"), None, ..] if is_get => {
+            return Ok(whole(JSON, format!("{}\n", server.health())));
+        }
         [Some("readyz"), None, ..] if is_get => {
             // Anyone may ask, so the reasons are left to the log.
             let is_ready = snapshot.faults().is_empty()
                 && !server.calls.has_failed()
+                && !server.refuses_for_others(&snapshot)
                 && !*server.stopping.borrow();
             let not_ready = || {
                 Failure::new(
                     StatusCode::SERVICE_UNAVAILABLE,
-                    "a table is missing or damaged, the call log has failed, or the server is stopping",
+                    "a table is missing or damaged, the call log has failed, the server is cut off and refuses calls, or it is stopping",
                 )
             };
             return is_ready.then(|| whole(JSON, "{\"status\":\"ready\"}\n")).ok_or_else(not_ready);

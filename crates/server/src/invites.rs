@@ -3,21 +3,40 @@
 use std::net::IpAddr;
 
 use numdip_events::{Call, Party};
+use numdip_routing::sharing::Decided;
 use numdip_routing::{Request, Scratch, check};
+use numdip_valkey::Ticket;
 use numdip_wire::Value;
 use numdip_wire::sip::{Invite, Status, Target, push_reason};
 
 use crate::Server;
 use crate::catalog::Snapshot;
 
+/// How far a decision with other sites has got. Its INVITE is answered twice: once to start it, which
+/// gives a reply that is thrown away, and once more when it has been made.
+#[derive(Default)]
+pub(crate) enum Later {
+    #[default]
+    No,
+    Asked(Ticket),
+    Decided(Box<numdip_routing::Result<Decided>>),
+}
+
 pub(crate) fn route<'p>(
     server: &Server,
     snapshot: &'p Snapshot,
     peer: IpAddr,
     invite: Invite,
-    scratch: &mut Scratch<'p>,
+    (scratch, later): (&mut Scratch<'p>, &mut Later),
     out: &mut Vec<u8>,
 ) -> Status {
+    if let Later::Decided(decided) = std::mem::take(later) {
+        let told = server.tell(*decided, |call, is_degraded| {
+            out.extend_from_slice(if is_degraded { b"\r\nX-Numdip-Degraded: true" } else { b"" });
+            write(snapshot, call, out)
+        });
+        return told.unwrap_or(Status::Unavailable);
+    }
     let account = snapshot
         .settings
         .calls
@@ -34,6 +53,10 @@ pub(crate) fn route<'p>(
     let [id, caller, called] =
         [invite.call_id, short(invite.caller), short(invite.uri)].map(String::from_utf8_lossy);
     let request = Request { id: &id, account, caller: &caller, called: &called, dry_run: false };
+    if let Some(ticket) = server.ask_others(snapshot, &request) {
+        *later = Later::Asked(ticket);
+        return Status::Unavailable;
+    }
     server
         .route(snapshot, &request, scratch, true, out, |call, out| write(snapshot, call, out))
         .unwrap_or(Status::Unavailable)
@@ -52,6 +75,7 @@ fn write(snapshot: &Snapshot, call: &Call, out: &mut Vec<u8>) -> Status {
         let (cause, status) = match refusal.rule {
             check::UNKNOWN_ACCOUNT => (403, Status::Forbidden),
             check::NO_ROUTE => (404, Status::NotFound),
+            check::CUT_OFF => (503, Status::Unavailable),
             _ => (603, Status::Decline),
         };
         // The reason may show limits and balances, and a caller may see this header.

@@ -24,6 +24,7 @@ mod metrics;
 mod questions;
 mod redis;
 mod settings;
+mod sharing;
 mod stream;
 mod switches;
 mod webhook;
@@ -35,7 +36,7 @@ use arc_swap::ArcSwap;
 use numdip_store::Store;
 use tokio::sync::{Semaphore, watch};
 
-pub use listen::serve;
+pub use listen::{Means, serve};
 pub use settings::{Listen, Protocol, Source};
 
 use crate::catalog::{Catalog, Snapshot};

@@ -29,15 +29,24 @@ const BACKLOG: u32 = 4096;
 /// How long requests that have begun get to finish, once the server is told to stop.
 const DRAIN: Duration = Duration::from_secs(30);
 
-/// Serves a store until SIGTERM or SIGINT, on so many `threads` for each kind of listener.
-/// Scans and deliveries share `memory`. A `follower` keeps the store's tables current.
+/// What a server runs with, besides its settings.
+pub struct Means {
+    /// Keeps the store's tables current.
+    pub follower: Option<Follower>,
+    /// How many there are for each kind of listener.
+    pub threads: usize,
+    /// What scans and deliveries share.
+    pub memory: usize,
+    /// Says something to the operator.
+    pub log: fn(&str),
+}
+
+/// Serves a store until SIGTERM or SIGINT. Once it listens, `ready` is told where.
 pub fn serve(
     store: Store,
     source: &Source,
-    mut follower: Option<Follower>,
-    threads: usize,
-    memory: usize,
-    log: fn(&str),
+    Means { mut follower, threads, memory, log }: Means,
+    ready: impl FnOnce(&[(Protocol, SocketAddr)]),
 ) -> Result<(), Error> {
     // Webhooks and Valkey take the process's provider.
     let _ = crate::access::cryptography().install_default();
@@ -63,6 +72,7 @@ pub fn serve(
     server.refresh(None);
     server.snapshot.load().faults().iter().for_each(|fault| log(&format!("not ready: {fault}")));
     server.start_calls()?;
+    server.start_sharing();
     let (watcher, pool) = (Arc::clone(&server), background::pool(threads)?);
     std::thread::spawn(move || {
         while !*watcher.stopping.borrow() {
@@ -81,7 +91,7 @@ pub fn serve(
             signal(SignalKind::terminate())?,
             signal(SignalKind::interrupt())?,
         ];
-        let most = most_connections();
+        let (most, mut bound) = (most_connections(), Vec::new());
         for &(protocol, address) in &settings.listeners {
             let named = |error: io::Error| {
                 io::Error::new(
@@ -102,12 +112,16 @@ pub fn serve(
             for socket in
                 udp.map(Arc::new).iter().flat_map(|socket| vec![Arc::clone(socket); threads])
             {
-                let server = Arc::clone(&server);
-                std::thread::spawn(move || datagrams::serve(&server, protocol, &socket));
+                let (server, event_loop) = (Arc::clone(&server), loops[0].clone());
+                std::thread::spawn(move || {
+                    datagrams::serve(&server, protocol, &socket, &event_loop)
+                });
             }
             log(&format!("listening for {} on {address}", protocol.name()));
+            bound.push((protocol, address));
         }
         log("ready");
+        ready(&bound);
         loop {
             tokio::select! {
                 _ = hangup.recv() => reload(&server, source),
@@ -177,6 +191,9 @@ fn reload(server: &Arc<Server>, source: &Source) {
         Ok(mut settings) => {
             if std::mem::replace(&mut settings.listeners, listeners) != settings.listeners {
                 (server.log)("new addresses are taken up only by a restart");
+            }
+            if settings.calls.shared() != server.snapshot.load().settings.calls.shared() {
+                (server.log)("a new [shared] section is taken up only by a restart");
             }
             let server = Arc::clone(server);
             // It may have to wait for a large table to be verified.
@@ -266,8 +283,12 @@ async fn converse(
         Protocol::Http => http::serve(server, connection).await,
         Protocol::Redis => stream::serve(server, connection, redis::Redis::default()).await,
         _ => {
-            stream::serve(server, connection, Switch(Origin { protocol, peer, over_udp: false }))
-                .await
+            stream::serve(
+                server,
+                connection,
+                Switch::new(Origin { protocol, peer, over_udp: false }),
+            )
+            .await
         }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use numdip_records::time::now_ms;
+use numdip_routing::sharing::Standing;
 use numdip_store::{Source, Table};
 
 use crate::{Protocol, Server};
@@ -102,6 +103,20 @@ impl Server {
             "followed_timestamp_seconds",
             help,
             self.follows.then(|| (String::new(), followed)),
+        )?;
+        let health = self.calls.link.get().map(|link| link.health());
+        let is_joined = health.map(|it| (String::new(), u8::from(it.standing == Standing::Joined)));
+        family(
+            out,
+            "shared_joined",
+            "1 while calls are held to the limits of all sites together.",
+            is_joined,
+        )?;
+        family(
+            out,
+            "shared_sites_silent",
+            "Sites that have not been heard lately.",
+            health.map(|it| (String::new(), it.silent)),
         )?;
         let outcomes = |names: [&str; 3], counts: &[AtomicU64; 3]| {
             Vec::from_iter(names.iter().zip(counts).map(|(name, count)| {

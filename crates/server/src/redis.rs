@@ -74,6 +74,11 @@ impl Redis {
                 continue;
             };
             let name = capitals(command, &mut name);
+            // A transaction is answered whole.
+            if most == LARGE_BYTES && self.owed.holds_up(name, arguments) {
+                taken -= request.len();
+                break;
+            }
             if may_read && self.queued.is_none() && reads.defer(name, arguments, &mut replies) {
                 continue;
             }

@@ -74,6 +74,7 @@ struct File {
     carriers: IgnoredAny,
     accounts: IgnoredAny,
     rules: IgnoredAny,
+    shared: IgnoredAny,
     listen: Listen,
     access: AccessSettings,
     portability: Dipped,
@@ -117,6 +118,7 @@ pub(crate) struct Settings {
     pub(crate) redirector: Redirector,
     pub(crate) zone: Zone,
     pub(crate) calls: Arc<numdip_routing::Settings>,
+    pub(crate) valkey: Option<numdip_valkey::Address>,
     /// An INVITE is routed, and not only dipped.
     pub(crate) routes_invites: bool,
 }
@@ -206,7 +208,9 @@ impl Source {
         if file.pdb.tables.is_empty() {
             file.pdb.tables.clone_from(&file.portability.tables);
         }
+        let valkey = calls.shared().map(|shared| numdip_valkey::Address::new(shared, folder));
         Ok(Settings {
+            valkey: valkey.transpose().map_err(|why| format!("[shared] {why}"))?,
             listeners,
             access,
             calls,

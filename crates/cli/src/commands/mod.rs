@@ -2,6 +2,8 @@
 
 mod calls;
 mod changes;
+mod completions;
+mod demo;
 mod drop;
 mod duplicates;
 pub mod enrich;
@@ -12,6 +14,7 @@ mod history;
 mod info;
 mod inspect;
 mod load;
+mod man;
 mod near;
 mod publish;
 mod purge;
@@ -69,7 +72,8 @@ commands! {
     Duplicates: duplicates,
     Rate: rate,
     Serve: serve,
-    Route: route,
+    Demo: demo,
+Route: route,
     Stats: stats,
     Calls: calls,
     Tables: tables,
@@ -85,4 +89,6 @@ commands! {
     Purge: purge,
     Verify: verify,
     Drop: drop,
+    Completions: completions,
+    Man: man,
 }

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use numdip_records::time::now_ms;
-use numdip_routing::{Desk, Request, Scratch};
+use numdip_routing::{Desk, Request};
+use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::options::{ConfigOptions, Global};
@@ -31,8 +32,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Outcome {
-        let (plan, now, mut scratch) =
-            (&self.config.plan(global)?, now_ms(), Scratch::explaining());
+        let (plan, now) = (&self.config.plan(global)?, now_ms());
         let desk = Desk::read(&global.store, plan)?;
         desk.expire(plan, now)?;
         let request = Request {
@@ -42,34 +42,27 @@ impl Args {
             called: &self.called,
             dry_run: true,
         };
-        let (json, verdict) = desk.route(plan, now, &request, &mut scratch, |call| {
-            let (mut json, carriers) = (
-                Vec::new(),
-                Vec::from_iter(call.routes().iter().map(|route| route.carrier)).join(", "),
-            );
-            plan.write_json(call, &mut json);
-            let lrn = Some(call.lrn.to_string())
-                .filter(|lrn| !lrn.is_empty())
-                .map(|lrn| format!(", with the LRN {lrn}"))
-                .unwrap_or_default();
-            let allowed = || format!("allowed for {} seconds{lrn}: {carriers}", call.max_seconds);
-            (
-                json,
-                call.refusal()
-                    .map_or_else(allowed, |it| format!("refused by {}: {}", it.rule, it.reason)),
-            )
-        })?;
+        let decision = desk.explain(plan, now, &request)?;
         plan.faults().iter().for_each(report::warning);
         if global.json {
-            let mut decision: serde_json::Value = serde_json::from_slice(&json)?;
-            decision["steps"] = serde_json::json!(scratch.into_steps());
             writeln!(io::stdout(), "{decision}")?;
         } else {
-            let mut steps =
-                Vec::from_iter(scratch.into_steps().iter().map(|step| serde_json::json!(step)));
-            steps.push(serde_json::json!({ "result": "decision", "why": verdict }));
+            let mut steps = decision["steps"].as_array().cloned().unwrap_or_default();
+            steps.push(json!({ "result": "decision", "why": verdict(&decision) }));
             self.output.write_all(&["rule", "carrier", "result", "why"], steps)?;
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn verdict(decision: &Value) -> String {
+    let Some(routes) = decision["routes"].as_array() else {
+        let [rule, reason] =
+            ["rule", "reason"].map(|name| decision[name].as_str().unwrap_or_default());
+        return format!("refused by {rule}: {reason}");
+    };
+    let carriers = Vec::from_iter(routes.iter().filter_map(|it| it["carrier"].as_str())).join(", ");
+    let lrn =
+        decision["lrn"].as_str().map(|lrn| format!(", with the LRN {lrn}")).unwrap_or_default();
+    format!("allowed for {} seconds{lrn}: {carriers}", decision["max_seconds"])
 }

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use numdip_server::{Listen, Source};
+use numdip_server::{Listen, Means, Source};
 
 use super::Outcome;
 use crate::options::{FollowOptions, Global};
@@ -12,8 +12,8 @@ use crate::report;
 
 /// Answer look-ups, route calls and keep statistics, over HTTP, the Redis protocol, SIP, ENUM and pdb
 ///
-/// With no address given, here or in the settings, it serves HTTP on 127.0.0.1:8164. SIGHUP reads
-/// the settings again, and SIGTERM lets requests finish.
+/// With no address given, here or in the settings, it serves HTTP and the console on 127.0.0.1:8164.
+/// SIGHUP reads the settings again, and SIGTERM lets requests finish.
 #[derive(clap::Args)]
 pub struct Args {
     /// The settings, in TOML
@@ -59,21 +59,19 @@ impl Args {
             source.check(&global.store())?;
             report::notice(global, "the settings are sound");
         } else {
-            let threads = global.threads.map_or_else(std::thread::available_parallelism, Ok)?;
-            numdip_server::serve(
-                global.store(),
-                &source,
-                follower,
-                threads.get(),
-                global.memory,
-                |line| report::warning(line),
-            )?;
+            let means = Means { follower, ..means(global)? };
+            numdip_server::serve(global.store(), &source, means, |_| {})?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(super) fn means(global: &Global) -> std::io::Result<Means> {
+    let threads = global.threads.map_or_else(std::thread::available_parallelism, Ok)?.get();
+    Ok(Means { follower: None, threads, memory: global.memory, log: |line| report::warning(line) })
+}
+
+pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs()
         .ok()
         .and_then(|found| found.min())

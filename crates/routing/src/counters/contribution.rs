@@ -90,7 +90,7 @@ fn presumed(call: &Call, tariff: Option<numdip_rating::Tariff>) -> i64 {
 }
 
 /// What a call has been charged, and what is set aside for it.
-pub(super) fn owed(call: &Call) -> (i64, i64) {
+pub(crate) fn owed(call: &Call) -> (i64, i64) {
     match call.selling {
         Some(tariff) if call.is_live() => (0, tariff.charge(call.allowed_ms()).0.max(0)),
         _ => (call.price().map_or_else(|| presumed(call, call.selling), |price| price.0), 0),

@@ -25,6 +25,8 @@ pub(super) struct Reading<'a> {
     pub(super) call: &'a Call<'a>,
     pub(super) buying: Option<Tariff>,
     pub(super) now: i64,
+    /// Calls that other sites have admitted on this counter, and that we have yet to hear of.
+    pub(super) unseen: i64,
 }
 
 /// A measure that follows from sums alone, and how many calls it is of. It is NaN with none.
@@ -50,7 +52,7 @@ fn of_sums(measure: Measure, sums: &Sums) -> (f64, i64) {
 impl Reading<'_> {
     /// A measure's value if this call goes ahead, and how many calls it is of. It is NaN if there is none.
     #[inline(always)]
-    fn value(&mut self, measure: Measure) -> (f64, i64) {
+    pub(super) fn value(&mut self, measure: Measure) -> (f64, i64) {
         let (window_ms, now, tally) = (self.placed.window_ms, self.now, self.tally);
         if self.window.0 != window_ms {
             *self.window = Window(
@@ -62,20 +64,22 @@ impl Reading<'_> {
             );
         }
         let (sums, selling) = (&self.window.1, self.call.selling);
-        let attempts = sums[Sum::Attempts as usize] + 1;
+        let (more, attempts) = (self.unseen, sums[Sum::Attempts as usize] + 1 + self.unseen);
         let rate = |rate: Option<Rate>| (rate.map_or(f64::NAN, Rate::to_f64), i64::MAX);
         let count = |count: i64| (count as f64, attempts);
         match measure {
             Measure::Attempts => count(attempts),
             Measure::Channels => {
-                (tally.map_or(1, |tally| tally.gauge.channels + 1) as f64, i64::MAX)
+                ((tally.map_or(0, |tally| tally.gauge.channels) + 1 + more) as f64, i64::MAX)
             }
             Measure::DistinctCalled => count(
-                tally.map_or(1, |tally| tally.distinct_with(called_key(self.call), window_ms, now)),
+                more + tally
+                    .map_or(1, |tally| tally.distinct_with(called_key(self.call), window_ms, now)),
             ),
-            Measure::Sequential => {
-                count(tally.map_or(1, |tally| tally.run_with(called_key(self.call))).min(attempts))
-            }
+            Measure::Sequential => count(
+                (more + tally.map_or(1, |tally| tally.run_with(called_key(self.call))))
+                    .min(attempts),
+            ),
             Measure::Spend => (
                 Money(sums[Sum::Spend as usize] + tally.map_or(0, |it| it.gauge.spend(now)))
                     .to_f64(),
@@ -105,7 +109,7 @@ impl Reading<'_> {
 
     /// It is NaN until the week before has been counted.
     #[inline(always)]
-    fn limit(&self, test: &Test) -> f64 {
+    pub(super) fn limit(&self, test: &Test) -> f64 {
         let window_ms = self.placed.window_ms;
         if !test.is_weekly {
             test.limit
@@ -129,7 +133,12 @@ impl Reading<'_> {
 
     #[inline(always)]
     pub(super) fn holds(&mut self, test: &Test) -> bool {
-        let (value, samples) = self.value(test.measure);
+        let value = self.value(test.measure);
+        self.holds_at(test, value)
+    }
+
+    #[inline(always)]
+    pub(super) fn holds_at(&self, test: &Test, (value, samples): (f64, i64)) -> bool {
         samples >= test.least_samples
             && value
                 .partial_cmp(&self.limit(test))

@@ -3,6 +3,7 @@
 mod decisions;
 mod faults;
 mod rules;
+mod sharing;
 mod statistics;
 
 use std::sync::Arc;

@@ -8,6 +8,7 @@ use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+use numdip_records::write::Format;
 use numdip_wire::resp::MAX_REQUEST_BYTES;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
@@ -124,9 +125,10 @@ impl Write for Writer {
     }
 }
 
-/// Streams the JSON Lines that `work` writes. If it fails before it writes any, that is the reply.
-pub(super) async fn lines(
+/// Streams the rows that `work` writes. If it fails before it writes any, that is the reply.
+pub(super) async fn rows(
     server: &Server,
+    format: Format,
     work: impl FnOnce(Writer) -> Result<(), Failure> + Send + 'static,
 ) -> Answer {
     let (sender, mut pieces) = mpsc::channel(2);
@@ -134,5 +136,12 @@ pub(super) async fn lines(
         work(Writer(sender.clone())).map_err(|failure| sender.blocking_send(Err(failure)).is_ok())
     };
     drop(server.jobs.start(&server.jobs.readers, work).await?);
-    Ok(with_body("application/x-ndjson", Body::Streamed(pieces.recv().await.transpose()?, pieces)))
+    let kind = match format {
+        Format::Jsonl => "application/x-ndjson",
+        Format::Csv => "text/csv; charset=utf-8",
+        Format::Table => "text/plain; charset=utf-8",
+        Format::Parquet => "application/vnd.apache.parquet",
+        Format::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    };
+    Ok(with_body(kind, Body::Streamed(pieces.recv().await.transpose()?, pieces)))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hyper::StatusCode;
+use numdip_events::Call;
 use numdip_rating::Money;
 use numdip_records::time::now_ms;
 use numdip_routing::{Balance, Scratch};
@@ -50,9 +51,11 @@ pub(super) async fn route(server: &Server, snapshot: &Snapshot, request: Request
         called: Text,
         #[serde(default)]
         dry_run: bool,
+        #[serde(default)]
+        explain: bool,
     }
     let may_write = check_token(&snapshot.settings.access, request.headers(), Right::Write);
-    let (Asked { id, account, caller, called, dry_run }, _) =
+    let (Asked { id, account, caller, called, dry_run, explain }, _) =
         body::json(server, request.into_body()).await?;
     may_write.or_else(|refusal| if dry_run { Ok(()) } else { Err(refusal) })?;
     let (request, mut out) = (
@@ -65,9 +68,24 @@ pub(super) async fn route(server: &Server, snapshot: &Snapshot, request: Request
         },
         Vec::with_capacity(1024),
     );
-    server.route(snapshot, &request, &mut Scratch::default(), true, &mut out, |call, out| {
-        snapshot.plan.write_json(call, out)
-    })?;
+    if explain {
+        if !dry_run {
+            return Err(Failure::bad("only a dry run can be explained"));
+        }
+        let (plan, desk) = (&snapshot.plan, server.desk(snapshot)?);
+        return reply(desk.explain(plan, now_ms(), &request)?);
+    }
+    let write = |call: &Call, out: &mut Vec<u8>| snapshot.plan.write_json(call, out);
+    match server.ask_others(snapshot, &request) {
+        Some(ticket) => server.tell(ticket.decided().await, |call, is_degraded| {
+            write(call, &mut out);
+            out.splice(
+                out.len() - "}\n".len()..,
+                format!(",\"degraded\":{is_degraded}}}\n").bytes(),
+            );
+        }),
+        None => server.route(snapshot, &request, &mut Scratch::default(), true, &mut out, write),
+    }?;
     Ok(whole(JSON, out))
 }
 

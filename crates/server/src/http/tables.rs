@@ -38,6 +38,14 @@ fn versioned(mut response: Response, version: u64) -> Response {
     response
 }
 
+#[derive(Debug, thiserror::Error)]
+enum Stop {
+    #[error("the limit was reached")]
+    AtLimit,
+    #[error(transparent)]
+    Failed(#[from] numdip_store::Error),
+}
+
 pub(super) async fn changes(
     server: &Server,
     snapshot: &Snapshot,
@@ -48,14 +56,21 @@ pub(super) async fn changes(
     let since = query
         .get("since")?
         .ok_or_else(|| Failure::bad("say which version you have, with since; 0 for none"))?;
+    let mut left: u64 = query.get("limit")?.unwrap_or(u64::MAX);
     query.finish()?;
     let version = table.version();
     let changes = move |out| {
         let mut rows = RowWriter::new(Format::Jsonl, &CHANGE_COLUMNS, out)?;
-        table.changes(since, |change| write_change(&table, change, &mut rows))?;
-        Ok(rows.finish().map(drop)?)
+        let listed = table.changes(since, |change| {
+            left = left.checked_sub(1).ok_or(Stop::AtLimit)?;
+            write_change(&table, change, &mut rows).map_err(Stop::Failed)
+        });
+        match listed {
+            Err(Stop::Failed(error)) => Err(error.into()),
+            Ok(()) | Err(Stop::AtLimit) => Ok(rows.finish().map(drop)?),
+        }
     };
-    Ok(versioned(body::lines(server, changes).await?, version))
+    Ok(versioned(body::rows(server, Format::Jsonl, changes).await?, version))
 }
 
 /// Each field is the `scan` option of the same name.
@@ -75,6 +90,7 @@ struct Search {
     region: Option<numdip_number::Region>,
     zone: Zone,
     date_order: Option<DateOrder>,
+    format: Option<String>,
 }
 
 pub(super) async fn scan(
@@ -95,8 +111,11 @@ pub(super) async fn scan(
         )));
     }
     let version = table.version();
-    let searched = body::lines(server, move |out| {
-        search.run(&snapshot, &table, memory, out).inspect(|()| drop(large))
+    let format =
+        search.format.as_deref().filter(|_| !search.count).map_or(Ok(Format::Jsonl), str::parse);
+    let format = format.map_err(|why| Failure::bad(format!("format: {why}")))?;
+    let searched = body::rows(server, format, move |out| {
+        search.run(&snapshot, &table, memory, format, out).inspect(|()| drop(large))
     });
     Ok(versioned(searched.await?, version))
 }
@@ -107,6 +126,7 @@ impl Search {
         snapshot: &Snapshot,
         table: &Table,
         memory: usize,
+        format: Format,
         out: body::Writer,
     ) -> Result<(), Failure> {
         let numbers = numdip_number::Options {
@@ -134,10 +154,10 @@ impl Search {
         };
         let mut out = Some(out);
         let open = Box::new(|columns: &[String]| {
-            RowWriter::new(Format::Jsonl, columns, out.take().expect("it is opened once"))
+            RowWriter::new(format, columns, out.take().expect("it is opened once"))
         });
-        let (summary, rows) = Scan::new(&filter, spec, times)?
-            .table(table, Destination { format: Format::Jsonl, open })?;
+        let (summary, rows) =
+            Scan::new(&filter, spec, times)?.table(table, Destination { format, open })?;
         rows.map(RowWriter::finish).transpose()?;
         Ok(out.map_or(Ok(()), |mut out| writeln!(out, "{}", json!({ "count": summary.rows })))?)
     }

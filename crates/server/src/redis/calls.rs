@@ -7,6 +7,7 @@ use std::sync::Arc;
 use numdip_events::{Call, Error, Event, Result};
 use numdip_records::time::now_ms;
 use numdip_routing::{Plan, Request, Scratch};
+use numdip_valkey::Ticket;
 use numdip_wire::resp::Replies;
 use serde_json::{Map, Value};
 
@@ -16,11 +17,16 @@ use crate::access::Right;
 use crate::catalog::Snapshot;
 use crate::questions::Sent;
 
+/// The most decisions that one connection waits for at once.
+const MAX_TICKETS: usize = 256;
+
 /// What must happen before a connection's replies are sent.
 #[derive(Default)]
 pub(super) struct Owed {
     flush: bool,
     sync: bool,
+    /// Decisions that are being made with other sites: where each one's reply goes, and its call's id.
+    pub(super) tickets: Vec<(usize, Vec<u8>, Ticket)>,
     /// It is answered on another thread, and no later request is read until then.
     pub(super) question: Option<Box<Sent>>,
 }
@@ -32,7 +38,14 @@ fn text(word: &[u8]) -> Result<&str> {
 impl Owed {
     #[inline]
     pub(super) fn is_nothing(&self) -> bool {
-        !self.flush && !self.sync && self.question.is_none()
+        !self.flush && !self.sync && self.question.is_none() && self.tickets.is_empty()
+    }
+
+    /// Whether a request must wait for the decisions that are being made.
+    #[inline]
+    pub(super) fn holds_up(&self, name: &[u8], arguments: &[&[u8]]) -> bool {
+        let is_about = |(_, id, _): &(_, Vec<u8>, _)| arguments.first() == Some(&&id[..]);
+        self.tickets.len() >= MAX_TICKETS || name == b"EVENT" && self.tickets.iter().any(is_about)
     }
 
     /// Takes the words of `STATS`, each a term or a parameter such as `since=5m`.
@@ -56,6 +69,20 @@ impl Owed {
         server: &Arc<Server>,
         mut replies: Replies<'_>,
     ) -> io::Result<()> {
+        if let Some(&(first, ..)) = self.tickets.first() {
+            let (rest, mut copied) = (replies.out.split_off(first), first);
+            for (place, _, ticket) in self.tickets {
+                replies.out.extend_from_slice(
+                    &rest[std::mem::replace(&mut copied, place) - first..place - first],
+                );
+                let decided = ticket.decided().await;
+                let told = server.tell(decided, |call, is_degraded| {
+                    write(&server.snapshot.load().plan, call, Some(is_degraded), replies.out)
+                });
+                told.unwrap_or_else(|error| replies.error(&format!("ERR {error}")));
+            }
+            replies.out.extend_from_slice(&rest[copied - first..]);
+        }
         if self.sync {
             server.calls.durable().await.map_err(io::Error::other)?;
         } else if self.flush {
@@ -140,13 +167,16 @@ impl<'a> Commands<'a> {
                     },
                     &self.snapshot.plan,
                 );
+                if let Some(ticket) = self.server.ask_others(self.snapshot, &request) {
+                    return owed.tickets.push((replies.out.len(), words[0].into(), ticket));
+                }
                 let routed = self.server.route(
                     self.snapshot,
                     &request,
                     &mut self.scratch,
                     false,
                     replies.out,
-                    |call, out| write(plan, call, out),
+                    |call, out| write(plan, call, None, out),
                 );
                 // An emergency call is answered even once the log has failed.
                 owed.flush |= !self.server.calls.has_failed();
@@ -179,9 +209,19 @@ impl<'a> Commands<'a> {
     }
 }
 
-fn write(plan: &Plan, call: &Call, out: &mut Vec<u8>) {
-    let (mut replies, mut scratch) = (Replies { out, is_resp3: false }, Vec::with_capacity(64));
-    replies.array(6 + 8 * call.routes().len());
+/// Where limits are shared, a last pair says whether the decision `is_degraded`.
+fn write(plan: &Plan, call: &Call, is_degraded: Option<bool>, out: &mut Vec<u8>) {
+    let mut replies = Replies { out, is_resp3: false };
+    replies.array(6 + 8 * call.routes().len() + 2 * usize::from(is_degraded.is_some()));
+    write_pairs(plan, call, &mut replies);
+    is_degraded
+        .into_iter()
+        .flat_map(|is| ["degraded", if is { "true" } else { "false" }])
+        .for_each(|word| replies.text(word));
+}
+
+fn write_pairs(plan: &Plan, call: &Call, replies: &mut Replies) {
+    let mut scratch = Vec::with_capacity(64);
     if let Some(refusal) = call.refusal() {
         return ["allow", "false", "rule", refusal.rule, "reason", &refusal.reason]
             .into_iter()
