@@ -1,7 +1,7 @@
 """Times numdip beside its peers, checks that their answers agree, and prints the ratios.
 
 The exit code is 1 if a target was missed. Besides the Python packages that it installs, it needs
-Linux, and these programs: xmllint, sqlite3, valkey-server, nginx, nsd and PostgreSQL.
+Linux, and these programs: xmllint, sqlite3, valkey-server, minio, nginx, nsd and PostgreSQL.
 """
 
 import argparse

@@ -73,7 +73,7 @@ def in_valkey(bench: Bench) -> float:
         return statistics.median(rate(server, port, commands, 10_000) for _ in range(bench.runs))
 
 
-def run(bench: Bench) -> None:
+def load_tables(bench: Bench) -> None:
     bench.numdip("load", "ported", bench.workload("ported"), "--key", "number", "--region", "US")
     prefixes = ["-", "--key", "prefix", "--match", "prefix"]
     for number in range(20):
@@ -81,6 +81,10 @@ def run(bench: Bench) -> None:
             "load", f"deck{number}", *prefixes, feed=bench.generate("deck", f"--round={number}")
         )
     bench.numdip("load", "retail", *prefixes, feed=["printf", "prefix,rate\\n1,0.05\\n"])
+
+
+def run(bench: Bench) -> None:
+    load_tables(bench)
     if bench.wants("decisions"):
         decisions(bench)
     if bench.wants(title := "rate cdr"):

@@ -83,7 +83,7 @@ impl TableStatus {
             bytes: table.sources().iter().map(Source::bytes).sum(),
             shards: table
                 .shards()
-                .map(|it| json!({ "by": it.by, "count": it.count(), "held": it.held })),
+                .map(|it| json!({ "by": it.by, "count": it.count(), "held": it.held, "keys": table.keys_in_shards() })),
             sources: table.sources().iter().map(source).collect(),
         }
     }

@@ -44,7 +44,7 @@ export async function lookup({ main, attempt }) {
   const all = await tables();
   const names = all.map((it) => it.table);
   // Rate decks seldom have a region, so they are asked in that of the other tables, if those agree.
-  const regions = new Set(all.map((it) => it.region).filter(Boolean));
+  const regions = new Set(all.map((it) => it.sources?.[0]?.numbers.region).filter(Boolean));
   const inRegion = regions.size === 1 ? `?region=${[...regions][0]}` : "";
   if (names.length === 0)
     return main.append(note("There are no tables yet. `numdip load` makes one."));

@@ -138,6 +138,15 @@ impl Table {
         self.manifest().keys
     }
 
+    /// How many keys the files of each shard that is held have, those that deltas replace included.
+    pub fn keys_in_shards(&self) -> Vec<u64> {
+        let keys = |&shard| {
+            let own = self.manifest().files().filter(|file| file.shard == Some(shard));
+            own.map(|file| file.built.keys).sum()
+        };
+        self.shards().iter().flat_map(|it| &it.held).map(keys).collect()
+    }
+
     /// How the table is split, if it is a replica of one that was published in shards.
     pub fn shards(&self) -> Option<&Shards> {
         self.manifest().shards.as_ref()
