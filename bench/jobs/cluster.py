@@ -74,5 +74,12 @@ def run(bench: Bench) -> None:
                 raise SystemExit("the output differs when a worker is killed")
             bench.at_most("cluster enrich: a killed worker adds", hurt - taken, 30, " s")
         if bench.wants(title := "cluster scan of one small file"):
-            small: list[Argument] = ["scan", files.below(calls)[0], "--limit=1", "--format=csv", "-o", out]
+            small: list[Argument] = [
+                "scan",
+                files.below(calls)[0],
+                "--limit=1",
+                "--format=csv",
+                "-o",
+                out,
+            ]
             bench.report(title, duration(timed([BINARY, *bench.command(*small)[1:], scheduler])[0]))

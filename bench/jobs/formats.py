@@ -84,9 +84,11 @@ def run(bench: Bench) -> None:
                 bench.report(title, duration(taken), speed)
 
     for kind, end in (("gzip", "gz"), ("zstd", "zst")):
-        if bench.wants(title := f"enrich {kind}, writing nothing"):
+        for count, some in ((10, "ten files"), (1, "one file")):
+            if not bench.wants(title := f"enrich {kind}, {some}, writing nothing"):
+                continue
             folder = bench.kept(
-                f"calls-{rows}-{kind}", partial(pack, calls(bench, "csv", rows), end)
+                f"calls-{rows}-{kind}-{count}", partial(pack, calls(bench, "csv", rows), end, count)
             )
             inflate = partial(process.run, [bench.tools / "inflate", *files.below(folder)])
             alone = bench.time(Side("inflate", inflate))
@@ -105,9 +107,9 @@ def run(bench: Bench) -> None:
         bench.at_most(title, taken / plain, 1.5, "x", f"without it {duration(plain)}")
 
 
-def pack(source: Path, end: str, folder: Path) -> None:
-    """Writes ten compressed files, so that every core can decompress."""
+def pack(source: Path, end: str, count: int, folder: Path) -> None:
+    """Writes some compressed files. Only one core can decompress each."""
     folder.mkdir()
-    for digit in range(10):
-        rows = f"FROM {engines.duck_csv(source, CDR_COLUMNS)} WHERE caller LIKE '%{digit}'"
+    for digit in range(count):
+        rows = f"FROM {engines.duck_csv(source, CDR_COLUMNS)} WHERE hash(id) % {count} = {digit}"
         engines.duck(f"COPY ({rows}) TO '{folder}/{digit}.csv.{end}'")

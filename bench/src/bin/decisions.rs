@@ -9,6 +9,10 @@ use numdip_records::time::now_ms;
 use numdip_routing::{Desk, Plan, Request, Scratch, Settings};
 use numdip_store::{Lookup, Store};
 
+/// As in the `numdip` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [_, store, settings] = &std::env::args().collect::<Vec<_>>()[..] else {
         return Err("usage: decisions STORE SETTINGS".into());

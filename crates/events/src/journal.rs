@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use numdip_durable::{AppendFile, Disk, Lock};
 use serde::Serialize;
@@ -316,15 +316,23 @@ impl<S: Saved> Journal<S> {
         Ok(())
     }
 
-    fn sources(&self) -> Result<Sources<'_>> {
-        let (imported, heads) = (locked(&self.imported).refreshed()?.to_vec(), locked(&self.heads));
+    fn sources<'a>(&self, heads: MutexGuard<'a, Heads>) -> Result<Sources<'a>> {
+        let imported = locked(&self.imported).refreshed()?.to_vec();
         let summaries = locked(&self.summaries).clone();
         Ok(Sources { imported, summaries, logged: locked(&self.books).ledger.parts.clone(), heads })
     }
 
     /// Answers a question, as of the last event.
     pub fn stats(&self, question: &Question) -> Result<Report> {
-        self.sources()?.stats(question)
+        Ok(self
+            .sources(locked(&self.heads))?
+            .stats(question, false)?
+            .expect("it need not be quick"))
+    }
+
+    /// The same, if it needs only a few segments, and no wait for another question.
+    pub fn quick_stats(&self, question: &Question) -> Result<Option<Report>> {
+        self.heads.try_lock().map_or(Ok(None), |heads| self.sources(heads)?.stats(question, true))
     }
 
     /// The calls that a question is about.
@@ -334,12 +342,12 @@ impl<S: Saved> Journal<S> {
         between: &[[crate::Moment; 2]],
         limit: Option<usize>,
     ) -> Result<Listing> {
-        self.sources()?.list(question, between, limit)
+        self.sources(locked(&self.heads))?.list(question, between, limit)
     }
 
     /// Checks every byte of every segment.
     pub fn verify(&self) -> Result<()> {
-        let Sources { imported, logged, .. } = self.sources()?;
+        let Sources { imported, logged, .. } = self.sources(locked(&self.heads))?;
         imported
             .iter()
             .chain(&logged)

@@ -1,4 +1,6 @@
-//! Which image of each call is its latest, and whose leases run out when. One thread has it at a time.
+//! Which image of each call is its latest. One thread has it at a time.
+
+mod leases;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,6 +9,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use self::leases::Leases;
 use crate::generation::{Closed, Held, Images, Part, sealed};
 use crate::index::{self, Index};
 use crate::log::{Frame, Kind, Record};
@@ -41,13 +44,6 @@ impl Location {
 
 /// Calls, each with the location of its image, in the order in which we heard of them.
 pub type Found<'a> = Vec<(Location, Call<'a>)>;
-
-/// When the leases of a generation's images end. Some may be of dead ones.
-struct Leases {
-    number: u64,
-    ends: Vec<(i64, u32)>,
-    next_due: i64,
-}
 
 /// What is known only of the generation that is being added to.
 #[derive(Default)]
@@ -140,11 +136,6 @@ impl Ledger {
         let recent =
             self.parts[self.parts.partition_point(is_old).min(self.parts.len() - 1)].number;
         Location::new(recent.min(self.live_from()), 0)
-    }
-
-    /// No earlier generation than this has a live call.
-    pub(crate) fn live_from(&self) -> u64 {
-        self.leases.front().map_or(self.end().generation(), |leases| leases.number)
     }
 
     /// Forgets some of the ids that arrived before `horizon`.
@@ -339,57 +330,6 @@ impl Ledger {
         }
     }
 
-    #[inline]
-    fn lease(&mut self, location: Location, ends: i64) {
-        if self.leases.back().is_none_or(|last| last.number != location.generation()) {
-            self.leases.push_back(Leases {
-                number: location.generation(),
-                ends: Vec::new(),
-                next_due: ends,
-            });
-        }
-        if let Some(leases) = self.leases.back_mut() {
-            leases.ends.push((ends, location.position() as u32));
-            leases.next_due = leases.next_due.min(ends);
-        }
-    }
-
-    /// Marks as expired some of the calls whose leases have run out, and shows each to `visit`, before
-    /// and after. Says whether there may be more.
-    pub fn expire(&mut self, now: i64, mut visit: impl FnMut(&Call, &Call)) -> Result<bool> {
-        let Some(at) = self.leases.iter().position(|leases| leases.next_due <= now) else {
-            return Ok(false);
-        };
-        let due = self.prune(at, now);
-        for location in due {
-            let image = self.image(location)?.unwrap_or_default().to_vec();
-            if let Some(before) = Call::read(&image) {
-                let after = Call { has_expired: true, ..before.clone() };
-                self.put(now, Some(location), &after);
-                visit(&before, &after);
-            }
-        }
-        Ok(true)
-    }
-
-    /// Drops one generation's leases of dead images, and takes some that are due.
-    fn prune(&mut self, at: usize, now: i64) -> Vec<Location> {
-        let dead = self.place(self.leases[at].number).map(|place| &self.parts[place].dead);
-        let (Leases { number, ends, next_due }, mut due) = (&mut self.leases[at], Vec::new());
-        ends.retain(|&(ends, position)| {
-            let stands = dead.is_some_and(|dead| !dead.has(position as usize));
-            let is_taken = stands && ends <= now && due.len() < MAX_TURN - 1;
-            due.extend(is_taken.then(|| Location::new(*number, position as usize)));
-            stands && !is_taken
-        });
-        ends.shrink_to(ends.len() * 2);
-        match ends.iter().map(|&(ends, _)| ends).min() {
-            Some(next) => *next_due = next,
-            None => drop(self.leases.remove(at)),
-        }
-        due
-    }
-
     /// Whether the generation that is being added to is full, and whether it is old.
     #[inline]
     pub(crate) fn is_full_or_old(&self, now: i64) -> (bool, bool) {
@@ -415,10 +355,7 @@ impl Ledger {
 
     /// Puts a generation's segment in the place of its images, which are given back to be dropped.
     pub(crate) fn install(&mut self, closed: &Closed, segment: Segment) -> Option<Part> {
-        self.leases
-            .iter()
-            .position(|leases| leases.number == closed.number)
-            .map(|at| self.prune(at, i64::MIN));
+        self.drop_dead_leases(closed.number);
         let place = self.place(closed.number)?;
         let dead = Arc::new(self.parts[place].dead.since(&closed.dead));
         Some(std::mem::replace(

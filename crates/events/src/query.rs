@@ -37,6 +37,9 @@ use crate::{Error, Result};
 
 /// Fewer parts than this are not worth waking other threads for.
 const PARTS_FOR_THREADS: usize = 4;
+/// A quick question looks at the bounds of no more parts than this, and reads no more new images.
+const QUICK_PARTS: usize = 1024;
+const QUICK_IMAGES: usize = 256;
 
 /// Which calls, and what to say of them. Times are milliseconds since 1970.
 #[derive(Clone)]
@@ -78,13 +81,16 @@ impl Asked<'_> {
         self.measures.iter().any(|measure| measure.is_of_channels())
     }
 
-    /// Whether sums that have no times will do.
+    /// Whether sums that have no times will do in place of some segments.
     fn can_use(&self, summary: &Summary) -> bool {
+        let (first, last) = summary.starts;
+        [first, last].iter().all(|start| self.period().contains(start)) && self.is_of_sums()
+    }
+
+    fn is_of_sums(&self) -> bool {
         let is_summed =
             |field: &Field| field.is_rolled_up() && matches!(field, Field::Dimension(_));
-        let (first, last) = summary.starts;
-        [first, last].iter().all(|start| self.period().contains(start))
-            && self.question.every_ms.is_none()
+        self.question.every_ms.is_none()
             && !self.wants_channels()
             && self.filtered.iter().chain(&self.grouped).all(is_summed)
     }
@@ -113,6 +119,19 @@ struct Head {
 }
 
 impl Heads {
+    /// How many images the next query must read.
+    fn unseen(&self, parts: &[Part]) -> usize {
+        let seen =
+            |part: &Part| self.0.iter().find(|it| it.number == part.number).map_or(0, |it| it.seen);
+        parts
+            .iter()
+            .map(
+                |part| {
+                    if let Held::Open(images) = &part.held { images.len() - seen(part) } else { 0 }
+                },
+            )
+            .sum()
+    }
     fn follow(&mut self, parts: &[Part]) -> Result<()> {
         let mut old = std::mem::take(&mut self.0);
         for part in parts {
@@ -206,8 +225,22 @@ impl Sources<'_> {
         parts.filter(|part| part.segment().is_some_and(|segment| asked.touches(segment))).collect()
     }
 
-    pub(crate) fn stats(mut self, question: &Question) -> Result<Report> {
+    /// Gives nothing if the question `must_be_quick`, and there is much to read.
+    pub(crate) fn stats(
+        mut self,
+        question: &Question,
+        must_be_quick: bool,
+    ) -> Result<Option<Report>> {
+        if must_be_quick
+            && (self.imported.len() + self.logged.len() > QUICK_PARTS
+                || self.heads.unseen(&self.logged) > QUICK_IMAGES)
+        {
+            return Ok(None);
+        }
         let asked = &self.ask(question)?;
+        if must_be_quick && !asked.is_of_sums() {
+            return Ok(None);
+        }
         let add = |mut groups: Groups, source: Source| groups.add(asked, &source).map(|()| groups);
         let add_sealed = |groups, part: &Part| {
             add(groups, Source::sealed(part, part.segment().expect("it is sealed"))?)
@@ -234,6 +267,8 @@ impl Sources<'_> {
         let sealed = self.into_sealed(asked);
         let groups = if sealed.len() < PARTS_FOR_THREADS {
             sealed.iter().try_fold(groups, add_sealed)?
+        } else if must_be_quick {
+            return Ok(None);
         } else {
             let shares = sealed
                 .par_iter()
@@ -243,6 +278,6 @@ impl Sources<'_> {
                 .try_reduce(Groups::default, Groups::merged)?
                 .merged(groups)?
         };
-        Report::new(asked, groups)
+        Report::new(asked, groups).map(Some)
     }
 }

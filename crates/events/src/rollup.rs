@@ -73,14 +73,15 @@ impl<'a> Totals<'a> {
         Ok(())
     }
 
-    fn into_columns(self) -> Builder {
+    /// No call ended after `last_end`.
+    fn into_columns(self, last_end: i64) -> Builder {
         let (mut groups, mut columns) = (Vec::from_iter(self.0), Builder::default());
         groups.sort_by_cached_key(|(key, _)| key.0);
         for ((time, role, values), totals) in groups {
             let mut ints = [0; INTS];
             ints[..SUMS].copy_from_slice(&totals);
             (ints[Int::Role as usize], ints[Int::Start as usize], ints[Int::End as usize]) =
-                (role, time, time + HOUR_MS);
+                (role, time, last_end.clamp(time, time + HOUR_MS));
             columns.push(ints, &values);
         }
         columns
@@ -88,12 +89,13 @@ impl<'a> Totals<'a> {
 }
 
 pub(crate) fn write(disk: &Arc<dyn Disk>, path: &Path, parts: &[Part]) -> Result<Segment> {
-    let (mut totals, mut prints) = (Totals::default(), Vec::new());
+    let (mut totals, mut prints, mut last_end) = (Totals::default(), Vec::new(), i64::MIN);
     let mut facts = Facts { is_rollup: true, arrived_ms: i64::MIN, live_from: 0 };
     for (part, segment) in sealed(parts) {
         totals.add(segment, &part.dead.alive(segment)?, |start| {
             start.div_euclid(HOUR_MS) * HOUR_MS
         })?;
+        last_end = last_end.max(segment.bounds(Int::End).1);
         // They stay, so that a file which is imported again still counts once.
         prints.extend(segment.list(List::Prints)?);
         facts.arrived_ms = facts.arrived_ms.max(segment.facts().arrived_ms);
@@ -102,7 +104,7 @@ pub(crate) fn write(disk: &Arc<dyn Disk>, path: &Path, parts: &[Part]) -> Result
         disk,
         path,
         facts,
-        &totals.into_columns(),
+        &totals.into_columns(last_end),
         TextList::default().texts(),
         [&[], &[], &[], &prints],
     )
@@ -145,7 +147,7 @@ impl Summary {
                 fits = totals.0.len() <= MAX_SUMMARY_ROWS;
             }
         }
-        let mut columns = fits.then(|| totals.into_columns());
+        let mut columns = fits.then(|| totals.into_columns(i64::MAX));
         columns.as_mut().map(Builder::index);
         Ok(Self { parts: parts.into(), starts, columns })
     }

@@ -62,12 +62,17 @@ fn unusual_decimal(text: &[u8]) -> Option<Decimal> {
     .ok()
 }
 
-/// A number with a decimal comma, unless that could be one between thousands, as in `1,234`.
+/// Whether a number's commas could be between thousands, as in `1,234`.
+pub fn may_part_thousands(text: &[u8]) -> bool {
+    let digits = text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text);
+    matches!(digits, [b'1'..=b'9', .., b',', _, _, _]) && digits[..4].contains(&b',')
+}
+
+/// A number with a decimal comma, unless that could be one between thousands.
 fn comma_decimal(text: &str) -> Option<Decimal> {
     let (whole, fraction) = text.strip_prefix(['+', '-']).unwrap_or(text).split_once(',')?;
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
-    let may_be_thousands = fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0');
-    (is_digits(whole) && is_digits(fraction) && !may_be_thousands)
+    (is_digits(whole) && is_digits(fraction) && !may_part_thousands(text.as_bytes()))
         .then(|| Decimal::from_str_exact(&text.replace(',', ".")).ok())?
 }
 

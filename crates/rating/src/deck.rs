@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use numdip_filter::may_part_thousands;
 use numdip_store::{At, Column, Hit, Hits, Lookup, Number, Result, Span};
 
 use crate::prepared::Prepared;
-use crate::{Labels, Probe, Rate, Scratch, Tariff};
+use crate::{Labels, Probe, Rate, Scratch, Tariff, without_currency};
 
 /// Where a call's two ends are, in a country whose states have their own rates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,7 +197,7 @@ impl Deck {
 
     /// Reads an amount that has a currency's sign, or a decimal comma.
     fn unusual_amount(&self, text: &[u8]) -> Option<Rate> {
-        let text = str::from_utf8(text).ok()?.trim_matches([' ', '$', '€', '£']);
+        let text = without_currency(str::from_utf8(text).ok()?);
         let is_clear = !may_part_thousands(text.as_bytes())
             || *self.has_decimal_commas.get_or_init(|| self.find_decimal_comma().unwrap_or(false));
         Rate::read(text.replace(',', ".").as_bytes()).filter(|_| is_clear)
@@ -222,10 +223,6 @@ impl Deck {
         }
         Ok(false)
     }
-}
-
-fn may_part_thousands(text: &[u8]) -> bool {
-    matches!(text, [b'1'..=b'9', .., b',', _, _, _])
 }
 
 /// Reads `30/6`, or `30+6`, or `60` for `60/60`.

@@ -14,6 +14,6 @@ mod tariff;
 
 pub use deck::{Deck, Jurisdiction};
 pub use labels::{Labels, Scratch};
-pub use money::{Money, Rate, push_decimal, talk_ms};
+pub use money::{Money, Rate, push_decimal, talk_ms, without_currency};
 pub use prepared::Probe;
 pub use tariff::{Tariff, is_unanswered};

@@ -20,6 +20,11 @@ pub fn push_decimal(out: &mut Vec<u8>, units: i64, places: u32) {
     }
 }
 
+/// An amount without the sign of its currency, as a spreadsheet may have put there.
+pub fn without_currency(text: &str) -> &str {
+    text.trim_matches([' ', '$', '€', '£'])
+}
+
 /// A quotient, with halves rounded away from zero.
 #[inline(always)]
 pub(crate) fn rounded(dividend: i128, divisor: i64) -> i64 {

@@ -4,6 +4,8 @@
 //! its contributions after and before, so a repeat adds nothing, and no count can go negative.
 
 mod contribution;
+mod eviction;
+mod holds;
 mod shards;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -15,15 +17,16 @@ use numdip_rating::Money;
 use numdip_store::prefetch_value;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::contribution::{Share, gauge_of, shares};
 pub(crate) use self::contribution::{called_key, owed};
-use self::shards::{Shard, Shards};
+use self::eviction::make_room;
+use self::shards::Shards;
 use crate::facts::{Facts, mix};
 use crate::sharing::Own;
-use crate::tally::{Gauge, Mark, Sum, Sums, Tally, minus};
-use crate::{Alert, Block, Plan};
+use crate::tally::{Gauge, Mark, Sum, Tally, minus};
+use crate::{Alert, Plan};
 
 const MAX_ALERTS: usize = 1000;
 /// How long a rule that goes on acting on one counter waits between alerts.
@@ -264,7 +267,7 @@ impl Counters {
                         &more
                     };
                 let (adds, holds) = (
-                    group.shape.reach_ms > 0 && *more != Sums::default(),
+                    group.shape.reach_ms > 0 && more.iter().fold(0, |any, sum| any | sum) != 0,
                     holds_channel && group.shape.has_leases,
                 );
                 if !adds && !holds {
@@ -322,73 +325,8 @@ impl Counters {
         }
     }
 
-    /// The latest alerts, the newest first.
-    pub fn alerts(&self) -> impl Iterator<Item = &Alert> {
-        self.alerts.iter()
-    }
-
-    /// The alert of each hold, even one that is over, with its counter's key.
-    pub(crate) fn holds(&self) -> impl Iterator<Item = (u64, &Alert)> {
-        let marks = self
-            .tallies
-            .iter()
-            .flat_map(|(key, it)| it.marks().iter().map(move |mark| (key, &mark.alert)));
-        marks.filter(|(_, alert)| alert.until.is_some())
-    }
-
-    /// The rules that hold now, the oldest first.
-    pub fn blocks(&self, now: i64) -> Vec<Block> {
-        let held = self.holds().filter(|(_, alert)| alert.until > Some(now));
-        let mut blocks =
-            Vec::from_iter(held.map(|(key, alert)| Block {
-                id: block_id(key, &alert.rule),
-                alert: alert.clone(),
-            }));
-        blocks.sort_by(|a, b| (a.alert.time, &a.id).cmp(&(b.alert.time, &b.id)));
-        blocks
-    }
-
-    /// The key and the alert of the block that has an id.
-    pub(crate) fn block(&self, id: &str, now: i64) -> Option<(u64, &Alert)> {
-        let key = u64::from_str_radix(id.get(..16)?, 16).ok()?;
-        let mut alerts = self.tally(key)?.marks().iter().map(|mark| &mark.alert);
-        alerts
-            .find(|alert| alert.until > Some(now) && block_id(key, &alert.rule) == id)
-            .map(|alert| (key, alert))
-    }
-
     /// How many counters there are.
     pub fn count_of_tallies(&self) -> usize {
         self.tallies.len()
     }
-}
-
-fn block_id(key: u64, rule: &str) -> String {
-    format!("{key:016x}{:08x}", xxh3_64(rule.as_bytes()) as u32)
-}
-
-/// Drops the counters that have lapsed. If the shard is still full, it drops the stalest of whoever
-/// has the most, so that one account's flood washes out only its own.
-#[cold]
-fn make_room(shard: &mut Shard<Tally>, most: usize, now: i64) {
-    shard.values().for_each(|tally| prefetch_value(&tally.lapses_at));
-    shard.retain(|_, tally| tally.lapses_at > now || tally.gauge.channels > 0);
-    // Sizes double, so a shard that is past half of its most must not grow.
-    let excess =
-        if shard.len() * 2 > most { shard.len() - (shard.len().min(most) * 3 / 4) } else { 0 };
-    let idle = shard.iter().filter(|(_, tally)| excess > 0 && tally.gauge.channels == 0);
-    let mut idle = Vec::from_iter(idle.map(|(&key, tally)| (tally.owner, -tally.lapses_at, key)));
-    idle.sort_unstable();
-    // An owner's freshest counter has rank 0.
-    let mut ranked = Vec::from_iter(
-        idle.chunk_by(|a, b| a.0 == b.0).flat_map(|owned| owned.iter().map(|it| it.2).enumerate()),
-    );
-    ranked.sort_unstable();
-    ranked.into_iter().rev().take(excess).for_each(|(_, key)| drop(shard.remove(&key)));
-    // A new table has no tombstones, and room enough that the next sweep is a while off.
-    let old = std::mem::replace(
-        shard,
-        Shard::with_capacity_and_hasher(shard.len() + shard.len() / 4 + 1, Default::default()),
-    );
-    shard.extend(old);
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use numdip_batch::dates::{self, DateSurvey};
 use numdip_events::{Call, Leg, Party, is_built_in};
-use numdip_rating::{Money, Scratch, is_unanswered, talk_ms};
+use numdip_rating::{Money, Scratch, is_unanswered, talk_ms, without_currency};
 use numdip_records::time::{Reading, TimeReader};
 use numdip_records::{Batch, Chunk, Input, Job, Options, Reader, Request, Row, Source};
 use xxhash_rust::xxh3::xxh3_64;
@@ -182,7 +182,16 @@ impl Parsing<'_> {
                 }
             },
         };
-        let [given_cost, given_price] = [cost, price].map(|text| Money::read(text.as_bytes()));
+        let [given_cost, given_price] =
+            [cost, price].map(|text| Money::read(without_currency(text).as_bytes()));
+        // A word such as NULL says that there is none.
+        for (name, text, given) in [("cost", cost, given_cost), ("price", price, given_price)] {
+            if given.is_none() && text.contains(|it: char| it.is_ascii_digit()) {
+                return Ok(Err(format!(
+                    "{name} {text:.40?} is not clearly an amount; write it as 1234.5"
+                )));
+            }
+        }
         let party = |text| Party::read(text, self.plan.reader());
         Ok(Ok(Call {
             id,

@@ -26,6 +26,11 @@ pub(crate) fn give_way() {
     let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), 15);
 }
 
+/// Gives the system the memory that has lain free. Unasked, the allocator does so only while it is busy.
+pub(crate) fn give_back() {
+    mimalloc::collect(false);
+}
+
 /// Threads that give way.
 pub(crate) fn pool(threads: usize) -> io::Result<rayon::ThreadPool> {
     rayon::ThreadPoolBuilder::new()
@@ -56,7 +61,10 @@ impl Jobs {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
         let (sender, result) = oneshot::channel();
-        self.questions.spawn_fifo(move || drop(sender.send(work())));
+        self.questions.spawn_fifo(move || {
+            drop(sender.send(work()));
+            give_back();
+        });
         result.await.map_err(io::Error::other)
     }
 

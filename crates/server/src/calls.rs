@@ -145,6 +145,7 @@ impl Server {
     fn keep_tidy(&self) {
         loop {
             thread::sleep(POLL);
+            crate::background::give_back();
             let retention = self.snapshot.load().plan.retention();
             if let Some(Err(error)) =
                 self.calls.opened().map(|desk| desk.journal().maintain(now_ms(), retention))

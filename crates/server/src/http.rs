@@ -124,7 +124,7 @@ async fn route(server: &Arc<Server>, request: Request) -> Answer {
             return Box::pin(events::take(server, request)).await;
         }
         [Some("v1"), Some(what @ ("stats" | "calls")), None, _] if is_get => {
-            return Box::pin(calls::ask(server, &snapshot, what == "calls", query)).await;
+            return Box::pin(calls::ask(server, what == "calls", query)).await;
         }
         [Some("v1"), Some(what @ ("alerts" | "blocks")), None, _] if is_get => {
             return Box::pin(calls::list(server, &snapshot, what == "blocks")).await;

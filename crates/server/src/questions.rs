@@ -1,5 +1,7 @@
 //! Statistics and lists of calls, as HTTP and the Redis protocol ask for them.
 
+use std::sync::Arc;
+
 use numdip_events::{Error, Journal, Measure, Moment, Question, Result};
 use numdip_filter::Query;
 use numdip_records::time::{TimeReader, Zone, duration_ms, now_ms};
@@ -10,6 +12,7 @@ use crate::{MAX_TERMS, Server};
 
 const USUAL_CALLS: usize = 1000;
 const MAX_CALLS: usize = 100_000;
+const QUICK_TERMS: usize = 8;
 
 /// A question, as it was sent. Each field is the option of `stats` or `calls list` of that name.
 #[derive(Default)]
@@ -88,19 +91,36 @@ impl Sent {
         }
     }
 
-    /// The rows, as JSON Lines.
-    pub(crate) fn answer(&self, server: &Server, snapshot: &Snapshot) -> Result<Vec<u8>> {
-        match Journal::exists(server.store.path()).then(|| server.desk(snapshot)) {
-            Some(Ok(desk)) => self.answer_from(desk.journal(), snapshot),
-            _ => self.answer_from(&Journal::read_calls(server.store.path())?, snapshot),
+    /// The rows, as JSON Lines. Changing threads would take longer than most questions do, so those
+    /// that are sure to be quick are answered on this one.
+    pub(crate) async fn answer(self, server: &Arc<Server>) -> Result<Vec<u8>> {
+        let snapshot = server.snapshot.load_full();
+        let is_plain = |term: &String| !term.contains(['~', '*', '?', ' ']);
+        let terms = || self.query.terms.iter().chain(&self.query.always);
+        if !self.lists
+            && self.is_one_row()
+            && terms().count() <= QUICK_TERMS
+            && terms().all(is_plain)
+            && let Some(desk) = server.calls.opened().filter(|_| !server.calls.has_failed())
+            && let Some(rows) = self.answer_from(desk.journal(), &snapshot, true)?
+        {
+            return Ok(rows);
         }
+        let worker = Arc::clone(server);
+        let slowly =
+            move || match Journal::exists(worker.store.path()).then(|| worker.desk(&snapshot)) {
+                Some(Ok(desk)) => self.answer_from(desk.journal(), &snapshot, false),
+                _ => self.answer_from(&Journal::read_calls(worker.store.path())?, &snapshot, false),
+            };
+        server.jobs.answer(slowly).await?.map(Option::unwrap_or_default)
     }
 
     fn answer_from(
         &self,
         journal: &Journal<impl numdip_events::Saved>,
         snapshot: &Snapshot,
-    ) -> Result<Vec<u8>> {
+        only_if_quick: bool,
+    ) -> Result<Option<Vec<u8>>> {
         let (zone, now) = (self.zone.as_ref().unwrap_or(snapshot.settings.calls.zone()), now_ms());
         let (times, region) =
             (TimeReader::new(zone, None), self.region.or(snapshot.plan.reader().options().region));
@@ -134,10 +154,15 @@ impl Sent {
             rows = RowWriter::new(Format::Jsonl, listing.columns(), Vec::new())?;
             listing.write(&mut rows)?;
         } else {
-            let report = journal.stats(question)?;
+            let report = if only_if_quick {
+                journal.quick_stats(question)?
+            } else {
+                Some(journal.stats(question)?)
+            };
+            let Some(report) = report else { return Ok(None) };
             rows = RowWriter::new(Format::Jsonl, report.columns(), Vec::new())?;
             report.write(&mut rows)?;
         }
-        Ok(rows.finish()?)
+        Ok(Some(rows.finish()?))
     }
 }

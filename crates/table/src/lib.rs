@@ -38,7 +38,7 @@ pub use key::{Key, KeyBuf, KeyList, Match};
 pub use numdip_field::Cell;
 pub use packed::{Packed, partition_point};
 pub use texts::{Texts, TextsBuf};
-pub use vector::{prefetch, prefetch_value};
+pub use vector::{at_full_width, prefetch, prefetch_value};
 
 pub use crate::bytes::{put_varint, take_varint};
 

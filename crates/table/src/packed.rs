@@ -93,14 +93,20 @@ impl Packed {
         let (bytes, least, mask, width) =
             (&self.bytes[..], self.least, self.mask, self.width as usize);
         let mut done = 0;
-        // Four narrow neighbours come from one load.
         if width <= 14 && indices.last().is_some_and(|&last| last as usize + 1 == indices.len()) {
-            for four in slots.as_chunks_mut::<4>().0 {
-                let word = word_at(bytes, done * width / 8) >> (done * width % 8);
-                (0..4).for_each(|place| {
-                    visit(&mut four[place], least.wrapping_add(word >> (place * width) & mask))
-                });
-                done += 4;
+            // Eight narrow neighbours take `width` bytes, and come from two loads.
+            let shifts: [u32; 8] = std::array::from_fn(|place| (place % 2 * width) as u32);
+            for eight in slots.as_chunks_mut::<8>().0 {
+                let [low, high] = [0, 4 * width]
+                    .map(|bit| word_at(bytes, done / 8 * width + bit / 8) >> (bit % 8));
+                let [a, b, c, d] =
+                    [low, low >> (2 * width), high, high >> (2 * width)].map(|it| it as u32);
+                for ((slot, pair), shift) in
+                    eight.iter_mut().zip([a, a, b, b, c, c, d, d]).zip(shifts)
+                {
+                    visit(slot, least.wrapping_add((pair >> shift & mask as u32).into()));
+                }
+                done += 8;
             }
         }
         slots[done..]
@@ -152,6 +158,9 @@ mod tests {
             out.extend([0; PADDING]);
             let packed = Packed::read(&mut Decoder::new(out.into())).unwrap();
             assert_eq!(packed.iter().collect::<Vec<_>>(), values);
+            let mut each = vec![0; values.len()];
+            packed.each_of(&Vec::from_iter(0..37), &mut each, |slot, value| *slot = value);
+            assert_eq!(each, values);
         }
     }
 

@@ -5,7 +5,8 @@
 
 use foldhash::HashMap;
 use numdip_filter::{GroupId, Groups, Ordering, Result};
-use numdip_records::{Batch, Column};
+use numdip_records::{Batch, Cell, Column};
+use numdip_table::{Packed, at_full_width};
 
 use super::Scan;
 use super::stored::{Block, Field, codes};
@@ -24,6 +25,8 @@ pub(super) struct Recent {
     by_text: Vec<Option<([u128; RECENT_FIELDS], GroupId)>>,
     /// By the dictionaries' addresses.
     by_codes: HashMap<Vec<usize>, Combinations>,
+    /// The combination of each row of the current block.
+    combinations: Vec<u32>,
 }
 
 /// Each combination's group, and how many rows of the current block it has.
@@ -42,6 +45,12 @@ fn short_key(columns: &[Column], row: usize) -> Option<([u128; RECENT_FIELDS], u
     Some((key, (hash >> (64 - RECENT_BITS)) as usize))
 }
 
+/// `==` would call `memcmp`.
+#[inline(always)]
+fn are_equal(a: &[u128; RECENT_FIELDS], b: &[u128; RECENT_FIELDS]) -> bool {
+    a.iter().zip(b).fold(0, |differences, (a, b)| differences | a ^ b) == 0
+}
+
 impl Recent {
     /// Gives some rows of a batch to their groups.
     pub(super) fn add_batch(
@@ -52,22 +61,40 @@ impl Recent {
         rows: &[u32],
         ordering: Ordering,
     ) -> Result<()> {
+        at_full_width(
+            #[inline(always)]
+            || self.add_rows(scan, groups, batch, rows, ordering),
+        )
+    }
+
+    #[inline(always)]
+    fn add_rows(
+        &mut self,
+        scan: &Scan,
+        groups: &mut Groups,
+        batch: &Batch,
+        rows: &[u32],
+        ordering: Ordering,
+    ) -> Result<()> {
         let columns = Vec::from_iter(batch.requested().iter().map(|&column| batch.column(column)));
         let (keys, rows) = (&columns[scan.group_by.clone()], rows.iter().map(|&row| row as usize));
         self.by_text.resize(1 << RECENT_BITS, None);
-        let ids = Vec::from_iter(rows.clone().map(|row| match short_key(keys, row) {
-            Some((key, slot))
-                if let Some((_, group)) =
-                    self.by_text[slot].as_ref().filter(|(known, _)| *known == key) =>
-            {
-                *group
-            }
-            short => {
-                let group = groups.group(keys.iter().map(|column| column.cell(row)));
-                short.inspect(|&(key, slot)| self.by_text[slot] = Some((key, group)));
-                group
-            }
-        }));
+        let mut ids = Vec::with_capacity(rows.len());
+        for row in rows.clone() {
+            ids.push(match short_key(keys, row) {
+                Some((key, slot))
+                    if let Some((_, group)) =
+                        self.by_text[slot].as_ref().filter(|(known, _)| are_equal(known, &key)) =>
+                {
+                    *group
+                }
+                short => {
+                    let group = groups.group(keys.iter().map(|column| column.cell(row)));
+                    short.inspect(|&(key, slot)| self.by_text[slot] = Some((key, group)));
+                    group
+                }
+            });
+        }
         for (aggregate, request) in scan.aggregated.iter().enumerate() {
             let Some(request) = *request else {
                 ids.iter().for_each(|&group| groups.count(group, aggregate, 1));
@@ -107,26 +134,25 @@ impl Recent {
         };
         // Each group with its count of rows, and the group of each row if any aggregate needs that.
         let (mut counted, mut ids) = (Vec::new(), Vec::new());
-        if let Some((dictionaries, count, combinations)) = combinations(block, fields, rows) {
-            let (known, counts) = self
-                .by_codes
-                .entry(dictionaries)
+        if let Some((columns, count)) = coded(block, fields) {
+            let Self { by_codes, combinations, .. } = self;
+            let dictionaries =
+                columns.iter().map(|(it, _)| std::ptr::from_ref(it.dictionary()).addr());
+            let (known, counts) = by_codes
+                .entry(dictionaries.collect())
                 .or_insert_with(|| (vec![None; count], vec![0; count]));
-            let (mut firsts, mut distinct) = (vec![0; rows.len() + 1], 0);
-            for (place, &combination) in (0_u32..).zip(&combinations) {
-                let count = &mut counts[combination as usize];
-                firsts[distinct] = place;
-                distinct += usize::from(*count == 0);
-                *count += 1;
-            }
-            for &first in &firsts[..distinct] {
-                let combination = combinations[first as usize] as usize;
-                let group =
-                    known[combination].map_or_else(|| find(groups, rows[first as usize]), Ok)?;
-                counted.push((
-                    *known[combination].insert(group),
-                    std::mem::take(&mut counts[combination]),
-                ));
+            combine(&columns, rows, combinations);
+            combinations.iter().for_each(|&combination| counts[combination as usize] += 1);
+            let mut take = |combination: usize| {
+                let rows = std::mem::take(&mut counts[combination]);
+                let group = || group_of(groups, &columns, combination);
+                counted.extend(
+                    (rows > 0).then(|| (*known[combination].get_or_insert_with(group), rows)),
+                );
+            };
+            match count < rows.len() {
+                true => (0..count).for_each(take),
+                false => combinations.iter().for_each(|&combination| take(combination as usize)),
             }
             if scan.aggregated.iter().any(Option::is_some) {
                 ids.extend(
@@ -160,23 +186,40 @@ impl Recent {
     }
 }
 
-/// The addresses of the dictionaries of `fields`, how many combinations of their codes there are,
-/// and each row's.
-fn combinations(
-    block: &Block,
-    fields: &[Field],
-    rows: &[u32],
-) -> Option<(Vec<usize>, usize, Vec<u32>)> {
-    let (mut dictionaries, mut count, mut combinations) = (Vec::new(), 1, vec![0; rows.len()]);
+/// A column, and its rows' codes.
+type Coded<'a> = (&'a numdip_table::Column, &'a Packed);
+
+/// The columns of `fields`, and how many combinations of their codes there are, if that is few.
+fn coded<'a>(block: &Block<'a>, fields: &[Field]) -> Option<(Vec<Coded<'a>>, usize)> {
+    let (mut columns, mut count) = (Vec::new(), 1);
     for &field in fields {
         let column = block.column(field).ok()??;
         let (codes, values) = (codes(column)?, column.dictionary().len());
         count = Some(count * values)
             .filter(|&count| count <= MAX_COMBINATIONS && codes.bounds().1 < values as u64)?;
-        dictionaries.push(std::ptr::from_ref(column.dictionary()).addr());
-        codes.each_of(rows, &mut combinations, |combination, code| {
-            *combination = *combination * values as u32 + code as u32
-        });
+        columns.push((column, codes));
     }
-    Some((dictionaries, count, combinations))
+    Some((columns, count))
+}
+
+/// Works out each row's combination, in which each column's code is a digit.
+fn combine(columns: &[Coded], rows: &[u32], combinations: &mut Vec<u32>) {
+    combinations.clear();
+    combinations.resize(rows.len(), 0);
+    for (column, codes) in columns {
+        let values = column.dictionary().len() as u32;
+        at_full_width(
+            #[inline(always)]
+            || codes.each_of(rows, combinations, |it, code| *it = *it * values + code as u32),
+        );
+    }
+}
+
+fn group_of(groups: &mut Groups, columns: &[Coded], mut combination: usize) -> GroupId {
+    let mut cells = Vec::new();
+    for dictionary in columns.iter().rev().map(|(column, _)| column.dictionary()) {
+        cells.push(Some(Cell::plain(dictionary.get(combination % dictionary.len()))));
+        combination /= dictionary.len();
+    }
+    groups.group(cells.into_iter().rev())
 }

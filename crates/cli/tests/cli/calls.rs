@@ -65,6 +65,32 @@ fn a_record_counts_once_however_often_its_file_grows_or_is_copied() {
 }
 
 #[test]
+fn an_imported_cost_is_read_or_rejected_and_never_dropped() {
+    let dir = Dir::new();
+    let costs = ["$0.25", "\"0,5 €\"", "NULL", "\"1,250\"", "3 USD"];
+    dir.write(
+        "a.csv",
+        costs.iter().fold("start,duration,cost\n".into(), |rows: String, it| {
+            format!("{rows}2025-03-03,9,{it}\n")
+        }),
+    );
+    assert_eq!(counts(&dir.summary("calls import a.csv"), ["imported", "rejected"]), [3, 2]);
+    assert_eq!(dir.ok("stats --measures cost,unrated"), "cost,unrated\n0.75,1\n");
+}
+
+#[test]
+fn the_server_explains_a_dry_run_as_the_command_does() {
+    let dir = with_decks();
+    let server = Server::start(&dir, SETTINGS);
+    let mut asked = json!({ "account": "acme", "called": "2025550143", "explain": true });
+    assert_eq!(server.http("POST /v1/route", &asked.to_string()).status, 400);
+    asked["dry_run"] = true.into();
+    let explained = server.http("POST /v1/route", &asked.to_string()).json(200);
+    assert_eq!(explained["steps"][0]["why"], "channels is 1, and the most is 2");
+    assert_eq!(explained, dir.summary("route --config numdip.toml --account acme 2025550143"));
+}
+
+#[test]
 fn asterisk_s_talk_time_and_dispositions_are_understood() {
     let row = |answer: &str, billsec: u8, disposition: &str| {
         format!(

@@ -88,3 +88,11 @@ fn an_output_is_compressed_as_its_name_says() {
     dir.run("enrich ported.csv --from ported --by number --set LRN -o b.gz").fails_with(&["gzip"]);
     dir.ok("enrich a.csv.gz --from ported --by key --set LRN -o b.gz");
 }
+
+#[test]
+fn man_pages_and_completions_follow_from_the_flags() {
+    let dir = Dir::new();
+    dir.ok("man pages");
+    assert!(dir.read("pages/numdip-calls-import.1").contains(r"\-\-account"));
+    assert!(dir.ok("completions bash").contains("--shard-by"));
+}

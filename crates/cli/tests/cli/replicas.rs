@@ -37,7 +37,7 @@ fn a_key_in_a_shard_that_is_not_followed_is_an_error() {
     dir.ok("follow bucket --once --shards 0-1");
     assert_eq!(
         dir.summary("info t")["shards"].to_string(),
-        r#"{"by":"key","count":4,"held":[0,1]}"#
+        r#"{"by":"key","count":4,"held":[0,1],"keys":[15,15]}"#
     );
     for whole in ["scan --table t --count", "export t", "get t 202 --prefix"] {
         dir.run(whole).fails_with(&["shard 2 of table t", "does not follow"]);

@@ -76,6 +76,16 @@ fn http_delivers_scans_and_follows_changes() {
     let found = server.http("POST /v1/scan/ported", r#"{"where": ["lrn>2"]}"#);
     assert_eq!(found.json(200), json!({"key": "+12025550143", "lrn": "3"}));
     assert_eq!(server.http("POST /v1/scan/ported", r#"{"where": ["lnr=2"]}"#).status, 400);
+    let csv = server.http("POST /v1/scan/ported", r#"{"where": ["lrn>2"], "format": "csv"}"#);
+    assert_eq!(
+        (csv.header("content-type"), &*csv.body),
+        ("text/csv; charset=utf-8", "key,lrn\n+12025550143,3\n")
+    );
+    assert_eq!(
+        server.http("GET /v1/tables/ported/changes?since=0&limit=2", "").body.lines().count(),
+        2
+    );
+    assert!(server.http("GET /\nsec-fetch-site: cross-site", "").body.contains("<title>numdip"));
     assert!(server.http("GET /openapi.json", "").json(200)["paths"]["/v1/tables"].is_object());
 }
 

@@ -243,6 +243,19 @@ fn accounts_that_share_an_id_keep_their_own_calls() {
 }
 
 #[test]
+fn a_roll_up_is_no_obstacle_to_a_later_period_of_its_last_hour() {
+    let mut site = Site::new(plan("", "calls = { horizon = '1m', keep = '2m' }"));
+    site.event("old end duration=1");
+    let since = site.now + 60_000;
+    site.wait(2 * HOUR);
+    site.maintain().unwrap();
+    site.event("new start");
+    (0..3).for_each(|_| site.maintain().unwrap());
+    assert!(site.ask(&["cause="], |_| (), &[]).is_err());
+    assert_eq!(site.ask(&["cause="], |it| it.since = Some(since), &[]).unwrap()[0]["attempts"], 1);
+}
+
+#[test]
 fn roll_ups_outlive_the_calls_and_never_give_too_few() {
     let mut site = Site::new(plan("", ""));
     for id in 0..6 {

@@ -90,25 +90,16 @@ pub(super) async fn route(server: &Server, snapshot: &Snapshot, request: Request
 }
 
 /// Statistics or, if it `lists`, the calls themselves.
-pub(super) async fn ask(
-    server: &Arc<Server>,
-    snapshot: &Arc<Snapshot>,
-    lists: bool,
-    query: &str,
-) -> Answer {
+pub(super) async fn ask(server: &Arc<Server>, lists: bool, query: &str) -> Answer {
     let mut sent = if lists { Sent::of_calls() } else { Sent::default() };
     for (name, value) in Query::new(query).into_pairs() {
         sent.set(&name, &value)?
             .then_some(())
             .ok_or_else(|| Failure::bad(format!("this route has no parameter {name:.80?}")))?;
     }
-    let (worker, snapshot) = (Arc::clone(server), Arc::clone(snapshot));
-    let rows = move || {
-        let mut lines = sent.answer(&worker, &snapshot)?;
-        super::join_lines(&mut lines);
-        Ok::<_, Failure>([br#"{"rows":["#, &lines[..], b"]}\n"].concat())
-    };
-    Ok(whole(JSON, server.jobs.answer(rows).await??))
+    let mut lines = sent.answer(server).await?;
+    super::join_lines(&mut lines);
+    Ok(whole(JSON, [br#"{"rows":["#, &lines[..], b"]}\n"].concat()))
 }
 
 /// The alerts, or else the blocks.

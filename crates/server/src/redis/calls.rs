@@ -89,12 +89,8 @@ impl Owed {
             server.calls.flush().map_err(io::Error::other)?;
         }
         let Some(sent) = self.question else { return Ok(()) };
-        let (worker, is_one_row) = (Arc::clone(server), sent.is_one_row());
-        let lines = match server
-            .jobs
-            .answer(move || sent.answer(&worker, &worker.snapshot.load_full()))
-            .await?
-        {
+        let is_one_row = sent.is_one_row();
+        let lines = match sent.answer(server).await {
             Ok(lines) => lines,
             Err(error) => {
                 replies.error(&format!("ERR {error}"));
