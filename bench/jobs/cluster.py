@@ -55,6 +55,7 @@ def run(bench: Bench) -> None:
         side = Side("numdip", partial(process.run, command), before=partial(files.remove, out))
         return bench.time(side, runs), written()
 
+    bench.numdip("scan", calls, "--count")  # This warms the page cache.
     with cluster(bench) as (scheduler, workers):
         for name, args in cases.items():
             if not bench.wants(title := f"cluster {name}"):

@@ -42,6 +42,8 @@ def follow(bench: Bench) -> None:
     numbers = [row.split(",")[0] for row in source.read_text().splitlines()[1:]]
     bench.numdip("load", "ported", source, "--key", "number", "--region", "US")
     bench.numdip("publish", URL)
+    fetch = partial(bench.numdip, "follow", URL, "--once", "--json", store="counted")
+    whole = json.loads(fetch())["bytes"]
     serve = bench.command("serve", "--follow", URL, f"--redis=127.0.0.1:{port}", store="replica")
     waits, sizes, choices = [], [], random.Random(1)
     with running(serve, "ready\n"):
@@ -52,7 +54,7 @@ def follow(bench: Bench) -> None:
                 for it in choices.sample(numbers, len(numbers) // 100)
             }
             delta.write_text("number,lrn\n" + "".join(f"{n},{lrn}\n" for n, lrn in changed.items()))
-            before = [files.snapshot(bench.scratch / it) for it in ("store", "replica")]
+            before = files.snapshot(bench.scratch / "store")
             bench.numdip("load", "ported", delta, "--merge")
             # Otherwise each publication would fall at the same point between two polls.
             time.sleep(choices.random())
@@ -62,22 +64,13 @@ def follow(bench: Bench) -> None:
                 time.sleep(0.005)
             waits.append(time.perf_counter() - start)
             sizes.append(
-                [
-                    files.size(bench.scratch / it, old)
-                    for it, old in zip(("store", "replica"), before, strict=True)
-                ]
+                (json.loads(fetch())["bytes"], files.size(bench.scratch / "store", before))
             )
     median = f"median {duration(statistics.median(waits))}"
     bench.at_most("a replica serves a 1% change: the longest wait", max(waits), 2, " s", median)
-    loaded, fetched = sizes[0]
-    figures = f"{fetched:,} bytes; the load wrote {loaded:,}"
-    bench.at_most(
-        "a replica's download",
-        sum(it[1] for it in sizes) / sum(it[0] for it in sizes),
-        1.01,
-        "x",
-        figures,
-    )
+    figures = f"at first {sizes[0][0]:,} bytes, of a table of {whole:,}"
+    share = max(fetched / written for fetched, written in sizes)
+    bench.at_most("a replica's download", share, 1, "x what the load wrote", figures)
 
 
 def write_sites(count: int, path: Path) -> None:

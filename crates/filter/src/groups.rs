@@ -176,24 +176,30 @@ impl<'a> Groups<'a> {
         Ok(())
     }
 
-    /// Gives a sum or a mean a field of `len` bytes, which `word` begins with, if that is a plain
-    /// number of up to eight. Says whether it did.
+    /// Gives some rows' fields, each its first eight bytes and its length, to their groups' sum or mean.
+    /// Returns the places of the rows that [`add`](Self::add) must take, which are no short plain numbers.
     #[inline(always)]
-    pub fn add_short(
+    pub fn add_shorts(
         &mut self,
-        group: GroupId,
         aggregate: usize,
-        word: u64,
-        len: usize,
-    ) -> Result<bool> {
-        let adds_up = matches!(self.aggregates[aggregate].kind, Kind::Sum | Kind::Mean);
-        let Some((units, scale)) = short_decimal(word, len).filter(|_| adds_up) else {
-            return Ok(false);
-        };
-        self.tallies[aggregate][0] += 1;
-        self.states[group.0 as usize * self.aggregates.len() + aggregate]
-            .add(units.into(), scale)
-            .map(|()| true)
+        groups: &[GroupId],
+        fields: impl Iterator<Item = Option<(u64, usize)>>,
+    ) -> Result<Vec<usize>> {
+        if !matches!(self.aggregates[aggregate].kind, Kind::Sum | Kind::Mean) {
+            return Ok(Vec::from_iter(0..groups.len()));
+        }
+        let (states, stride, mut others) =
+            (&mut self.states[..], self.aggregates.len(), Vec::new());
+        for (place, (group, field)) in groups.iter().zip(fields).enumerate() {
+            match field.and_then(|(word, len)| short_decimal(word, len)) {
+                Some((units, scale)) => {
+                    states[group.0 as usize * stride + aggregate].add(units.into(), scale)?
+                }
+                None => others.push(place),
+            }
+        }
+        self.tallies[aggregate][0] += (groups.len() - others.len()) as u64;
+        Ok(others)
     }
 
     /// Moves the groups out of the way if they have outgrown their memory, and says whether it did.

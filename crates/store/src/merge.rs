@@ -54,18 +54,18 @@ impl<'a> Merge<'a> {
     /// Moves to the next key.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<()> {
-        for mut place in (0..self.tied).rev() {
+        for place in (0..self.tied).rev() {
             let file = self.order[place];
             self.cursors[file].advance()?;
             if self.key_of(file).is_none() {
                 self.order.remove(place);
                 continue;
             }
-            while let Some(&next) = self.order.get(place + 1)
-                && (self.key_of(next), next) < (self.key_of(file), file)
-            {
-                self.order.swap(place, place + 1);
-                place += 1;
+            let is_ahead = |&next: &usize| (self.key_of(next), next) < (self.key_of(file), file);
+            // The same file is often next again, but among a thousand shards it may be anywhere.
+            if self.order.get(place + 1).is_some_and(is_ahead) {
+                let passed = 1 + self.order[place + 2..].partition_point(is_ahead);
+                self.order[place..=place + passed].rotate_left(1);
             }
         }
         self.count_ties();

@@ -5,11 +5,13 @@
 
 use numdip_table::Key;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Numbers cluster in blocks of this many lines, and a block is stored best in one piece.
 const BLOCK_LINES: u64 = 10_000;
 const LINE_BITS: u32 = 15;
+/// A file's index hashes ids with no seed. By the same hash, a shard's ids would all crowd one end of it.
+const ID_SEED: u64 = 1;
 
 /// What decides a key's shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,7 +70,19 @@ impl Shards {
                 xxh3_64(&(key.head / BLOCK_LINES).to_le_bytes()) << LINE_BITS
                     | (key.head % BLOCK_LINES)
             }
-            id => xxh3_64(id),
+            id => xxh3_64_with_seed(id, ID_SEED),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ids_of_one_shard_are_spread_over_its_index() {
+        let ids = (0..4000).map(|it| format!("site-{it}").into_bytes());
+        let first_shard = ids.filter(|id| Shards::position(Key::text(id)) >> 60 == 0);
+        assert_eq!(first_shard.fold(0_u16, |used, id| used | 1 << (xxh3_64(&id) >> 60)), u16::MAX);
     }
 }

@@ -77,6 +77,7 @@ impl Recent {
         ordering: Ordering,
     ) -> Result<()> {
         let columns = Vec::from_iter(batch.requested().iter().map(|&column| batch.column(column)));
+        let chosen = rows;
         let (keys, rows) = (&columns[scan.group_by.clone()], rows.iter().map(|&row| row as usize));
         self.by_text.resize(1 << RECENT_BITS, None);
         let mut ids = Vec::with_capacity(rows.len());
@@ -101,12 +102,11 @@ impl Recent {
                 continue;
             };
             let column = columns[request];
-            for (row, &group) in rows.clone().zip(&ids) {
-                match column.window(row) {
-                    Some((window, len))
-                        if groups.add_short(group, aggregate, window as u64, len)? => {}
-                    _ => groups.add(group, aggregate, request, column.cell(row), ordering)?,
-                }
+            let fields =
+                rows.clone().map(|row| column.window(row).map(|(it, len)| (it as u64, len)));
+            for place in groups.add_shorts(aggregate, &ids, fields)? {
+                let cell = column.cell(chosen[place] as usize);
+                groups.add(ids[place], aggregate, request, cell, ordering)?;
             }
         }
         self.make_room(groups)

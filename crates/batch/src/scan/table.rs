@@ -149,15 +149,12 @@ impl Searching<'_, '_> {
         let segments = self.table.segments(span).map_err(unreadable)?;
         // With deltas a span has rows of several groups, by turns. Each group is tested once.
         let (mut blocks, mut places) = (Vec::<(Block, Vec<u32>)>::new(), Vec::new());
+        let mut by_group = foldhash::HashMap::default();
         for segment in &segments {
-            let place = blocks
-                .iter()
-                .position(|(block, _)| std::ptr::eq(block.group, segment.group))
-                .unwrap_or_else(|| {
-                    blocks
-                        .push((Block::new(self.table, segment.group, segment.source), Vec::new()));
-                    blocks.len() - 1
-                });
+            let place = *by_group.entry(std::ptr::from_ref(segment.group)).or_insert_with(|| {
+                blocks.push((Block::new(self.table, segment.group, segment.source), Vec::new()));
+                blocks.len() - 1
+            });
             blocks[place].1.extend(segment.rows());
             places.push(place);
         }
