@@ -20,7 +20,7 @@ from programs import Numdip, free_port, is_listening, run, running, wait_until
 TIMEOUT_SECONDS = 0.5
 SETTINGS = """
     shared = {{ valkey = {urls}, password_file = "../password", timeout = "500ms", {more} }}
-    routing = {{ region = "US", max_duration = "60s", emergency = {{ numbers = ["911"], carriers = ["alpha"] }} }}
+    routing = {{ region = "US", max_duration = "{longest}", emergency = {{ numbers = ["911"], carriers = ["alpha"] }} }}
     sip = {{ mode = "route", events = true }}
     carriers.alpha = {{ deck = "rates", host = "192.0.2.1", channels = 25 }}
     accounts.acme = {{ networks = ["127.0.0.1/32"] }}
@@ -131,10 +131,10 @@ def joined(sites):
 def start(tmp_path):
     with ExitStack() as stack:
 
-        def start(nodes=3, more='prefix = "test"'):
+        def start(nodes=3, more='prefix = "test"', longest="60s"):
             valkey = Valkey(tmp_path, stack, nodes)
             urls = json.dumps([f"redis://127.0.0.1:{port}" for port in valkey.ports])
-            settings = SETTINGS.format(urls=urls, more=more)
+            settings = SETTINGS.format(urls=urls, more=more, longest=longest)
             sites = [Site(tmp_path / name, stack, settings) for name in ("east", "west")]
             joined(sites)
             return valkey, sites
@@ -279,3 +279,14 @@ def test_pausing_killing_and_restarting_valkey_under_load(start):
         assert site.count() == len(talks)
         balance = Decimal(site.http("/v1/accounts/paid")["balance"])
         assert balance == sum(credits) - Decimal(spent) / 100
+
+
+def test_the_calls_of_a_killed_server_are_released_by_their_leases(start):
+    _, (east, west) = start(1, longest="3s")
+    for id in race([east], [(f"e{call}", "acme") for call in range(10)]):
+        east.http("/v1/events", {"id": id, "event": "answer"})
+    wait_until(lambda: west.count("where=answered=true") == 10)
+    east.server.kill()
+    wait_until(lambda: west.http("/v1/stats")["rows"][0]["expired"] == 10)
+    wait_until(lambda: west.http("/healthz")["shared"]["silent"] == 1)
+    assert len(race([west], [(f"w{call}", "acme") for call in range(20)])) == 10

@@ -71,7 +71,11 @@ export async function lookup({ main, attempt }) {
     const notes = Array.from(others, ([why, alike]) =>
       note(`${alike.map((it) => it.table).join(", ")}: ${why}`),
     );
-    results.replaceChildren(...answers.filter((it) => it.record).map(found), ...notes);
+    // A number's own record comes before those of its prefixes.
+    const hits = answers
+      .filter((it) => it.record)
+      .sort((a, b) => Number("matched" in a) - Number("matched" in b));
+    results.replaceChildren(...hits.map(found), ...notes);
   };
   const fields = row(
     field("A number in any spelling, or an id", query, "wide"),

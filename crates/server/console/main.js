@@ -76,8 +76,8 @@ async function showHealth() {
 
 find("nav").append(...PAGES.map(([name, title]) => element("a", { href: `#${name}` }, title)));
 addEventListener("hashchange", () => {
-  show();
   find("main").focus();
+  show();
 });
 show();
 repeat(3000, showHealth);

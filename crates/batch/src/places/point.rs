@@ -86,9 +86,21 @@ impl FromStr for Point {
     }
 }
 
-/// Reads degrees, with a decimal point or comma.
+/// Reads degrees, with a decimal point or comma, and perhaps a typeset minus or a degree sign.
 #[inline]
 pub(super) fn degrees(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text.trim_ascii()).ok()?;
-    text.parse().or_else(|_| text.replace(',', ".").parse()).ok()
+    text.parse()
+        .or_else(|_| text.trim_end_matches('°').replace(',', ".").replace('−', "-").parse())
+        .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn degrees_are_read_as_people_write_them() {
+        for text in ["-0.125", " -0,125", "−0.125°"] {
+            assert_eq!(super::degrees(text.as_bytes()), Some(-0.125), "{text}");
+        }
+    }
 }
