@@ -87,6 +87,28 @@ pub(crate) struct Judging<'a, 's> {
 type Counter<'s> = Option<(u64, Option<&'s Tally>, Window)>;
 
 impl<'a, 's> Judging<'a, 's> {
+    /// The judging of a call by this site alone.
+    #[inline]
+    pub(crate) fn new(
+        plan: &'a Plan,
+        counters: &'s Counters,
+        now: i64,
+        facts: &'s mut Facts,
+        trace: &'s mut Trace,
+    ) -> Self {
+        Self {
+            plan,
+            counters,
+            now,
+            facts,
+            trace,
+            notes: Vec::new(),
+            reordered: None,
+            is_lenient: false,
+            elsewhere: None,
+        }
+    }
+
     /// Gives the call its decision.
     pub(crate) fn decide(&mut self, call: &mut Call<'a>, mut candidates: Vec<Candidate<'a>>) {
         let (plan, mut refused, mut only) = (self.plan, None, None);

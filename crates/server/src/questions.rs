@@ -91,9 +91,13 @@ impl Sent {
         }
     }
 
-    /// The rows, as JSON Lines. Changing threads would take longer than most questions do, so those
-    /// that are sure to be quick are answered on this one.
-    pub(crate) async fn answer(self, server: &Arc<Server>) -> Result<Vec<u8>> {
+    /// What `finish` makes of the rows, which are JSON Lines. Changing threads would take longer than
+    /// most questions do, so those that are sure to be quick are answered on this one.
+    pub(crate) async fn answer(
+        self,
+        server: &Arc<Server>,
+        finish: fn(Vec<u8>) -> Vec<u8>,
+    ) -> Result<Vec<u8>> {
         let snapshot = server.snapshot.load_full();
         let is_plain = |term: &String| !term.contains(['~', '*', '?', ' ']);
         let terms = || self.query.terms.iter().chain(&self.query.always);
@@ -104,7 +108,7 @@ impl Sent {
             && let Some(desk) = server.calls.opened().filter(|_| !server.calls.has_failed())
             && let Some(rows) = self.answer_from(desk.journal(), &snapshot, true)?
         {
-            return Ok(rows);
+            return Ok(finish(rows));
         }
         let worker = Arc::clone(server);
         let slowly =
@@ -112,7 +116,7 @@ impl Sent {
                 Some(Ok(desk)) => self.answer_from(desk.journal(), &snapshot, false),
                 _ => self.answer_from(&Journal::read_calls(worker.store.path())?, &snapshot, false),
             };
-        server.jobs.answer(slowly).await?.map(Option::unwrap_or_default)
+        server.jobs.answer(move || Ok(finish(slowly()?.unwrap_or_default()))).await?
     }
 
     fn answer_from(

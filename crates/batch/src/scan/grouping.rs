@@ -61,27 +61,11 @@ impl Recent {
         rows: &[u32],
         ordering: Ordering,
     ) -> Result<()> {
-        at_full_width(
-            #[inline(always)]
-            || self.add_rows(scan, groups, batch, rows, ordering),
-        )
-    }
-
-    #[inline(always)]
-    fn add_rows(
-        &mut self,
-        scan: &Scan,
-        groups: &mut Groups,
-        batch: &Batch,
-        rows: &[u32],
-        ordering: Ordering,
-    ) -> Result<()> {
         let columns = Vec::from_iter(batch.requested().iter().map(|&column| batch.column(column)));
-        let chosen = rows;
-        let (keys, rows) = (&columns[scan.group_by.clone()], rows.iter().map(|&row| row as usize));
+        let keys = &columns[scan.group_by.clone()];
         self.by_text.resize(1 << RECENT_BITS, None);
         let mut ids = Vec::with_capacity(rows.len());
-        for row in rows.clone() {
+        for row in rows.iter().map(|&row| row as usize) {
             ids.push(match short_key(keys, row) {
                 Some((key, slot))
                     if let Some((_, group)) =
@@ -102,10 +86,11 @@ impl Recent {
                 continue;
             };
             let column = columns[request];
-            let fields =
-                rows.clone().map(|row| column.window(row).map(|(it, len)| (it as u64, len)));
+            let fields = rows
+                .iter()
+                .map(|&row| column.window(row as usize).map(|(it, len)| (it as u64, len)));
             for place in groups.add_shorts(aggregate, &ids, fields)? {
-                let cell = column.cell(chosen[place] as usize);
+                let cell = column.cell(rows[place] as usize);
                 groups.add(ids[place], aggregate, request, cell, ordering)?;
             }
         }

@@ -3,7 +3,7 @@
 //! A part sends the pieces that a whole search would have written, then the records that it held
 //! for sorting or grouping, and then its counts. Gathered in order, they give the whole search's result.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
 
@@ -159,7 +159,7 @@ impl Scan<'_> {
             scan: self,
             output: Output::new(self, destination),
             found,
-            known: BTreeMap::new(),
+            known: BTreeSet::new(),
             parts: 0,
         }
     }
@@ -170,8 +170,8 @@ pub struct Gathering<'a, W: Write + Send> {
     scan: &'a Scan<'a>,
     output: Output<'a, W>,
     found: Found<'a>,
-    /// The place of each layout among those that were found.
-    known: BTreeMap<u64, usize>,
+    /// The layouts that were found.
+    known: BTreeSet<u64>,
     parts: usize,
 }
 
@@ -224,11 +224,7 @@ impl<W: Write + Send> Gathering<'_, W> {
         if self.parts == 0 {
             *listed = end.listed;
         }
-        for (layout, names) in end.layouts {
-            if *self.known.entry(layout).or_insert(layouts.len()) == layouts.len() {
-                layouts.push((layout, names));
-            }
-        }
+        layouts.extend(end.layouts.into_iter().filter(|(layout, _)| self.known.insert(*layout)));
         self.parts += 1;
         Ok(())
     }

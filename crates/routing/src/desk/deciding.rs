@@ -39,6 +39,18 @@ struct Turn<'t> {
     now: i64,
 }
 
+/// The recent calls that have the id of `call`.
+#[inline]
+fn namesakes<'a>(
+    ledger: &Ledger,
+    plan: &Plan,
+    now: i64,
+    call: &Call,
+    copies: &'a mut Vec<u8>,
+) -> Result<Found<'a>> {
+    ledger.find(call.account, call.id, now - plan.retention().horizon_ms, copies)
+}
+
 /// The call that a request repeats, as an error; or else one that the switch told us of before asking.
 #[inline]
 fn earlier<'f, 'a>(
@@ -80,26 +92,14 @@ impl Desk {
         let Scratch { rating, facts, copies, trace, is_lenient } = scratch;
         let mut offer = plan.offer(request, now, *is_lenient, rating, trace)?;
         let repeated = self.journal.with(now, |ledger, counters| {
-            let found = ledger.find(
-                offer.call.account,
-                offer.call.id,
-                now - plan.retention().horizon_ms,
-                copies,
-            )?;
+            let found = namesakes(ledger, plan, now, &offer.call, copies)?;
             let told = match earlier(&found, &offer.call, now) {
                 Err(known) if !request.dry_run => return Ok(Some(known.clone())),
                 told => told.unwrap_or_default(),
             };
             let judging = Judging {
-                plan,
-                counters,
-                now,
-                facts,
-                trace,
-                notes: Vec::new(),
-                reordered: None,
                 is_lenient: *is_lenient,
-                elsewhere: None,
+                ..Judging::new(plan, counters, now, facts, trace)
             };
             let (notes, _) = self.judge(judging, &mut offer, !request.dry_run);
             if !request.dry_run {
@@ -188,29 +188,14 @@ impl Desk {
         let Scratch { rating, facts, copies, trace, .. } = scratch;
         let mut offer = plan.offer(request, now, false, rating, trace)?;
         self.journal.with(now, |ledger, counters| {
-            let found = ledger.find(
-                offer.call.account,
-                offer.call.id,
-                now - plan.retention().horizon_ms,
-                copies,
-            )?;
+            let found = namesakes(ledger, plan, now, &offer.call, copies)?;
             if let Err(known) = earlier(&found, &offer.call, now) {
                 return Ok(Judged::Repeat(image_of(known)));
             }
             let own = counters.own();
             let elsewhere =
                 own.as_ref().map(|own| own.elsewhere(stance, counters, offer.call.account));
-            let judging = Judging {
-                plan,
-                counters,
-                now,
-                facts,
-                trace,
-                notes: Vec::new(),
-                reordered: None,
-                is_lenient: false,
-                elsewhere,
-            };
+            let judging = Judging { elsewhere, ..Judging::new(plan, counters, now, facts, trace) };
             let (notes, elsewhere) = self.judge(judging, &mut offer, true);
             let claims = elsewhere
                 .filter(|_| offer.call.is_live())
@@ -234,8 +219,7 @@ impl Desk {
         let (mut call, Scratch { facts, copies, .. }) =
             (Call::read(&image).expect("we wrote the image"), scratch);
         self.journal.with(now, |ledger, counters| {
-            let found =
-                ledger.find(call.account, call.id, now - plan.retention().horizon_ms, copies)?;
+            let found = namesakes(ledger, plan, now, &call, copies)?;
             let told = match earlier(&found, &call, now) {
                 Ok(told) => told,
                 Err(known) => return Ok(image_of(known)),

@@ -97,9 +97,11 @@ pub(super) async fn ask(server: &Arc<Server>, lists: bool, query: &str) -> Answe
             .then_some(())
             .ok_or_else(|| Failure::bad(format!("this route has no parameter {name:.80?}")))?;
     }
-    let mut lines = sent.answer(server).await?;
-    super::join_lines(&mut lines);
-    Ok(whole(JSON, [br#"{"rows":["#, &lines[..], b"]}\n"].concat()))
+    let wrap = |mut lines: Vec<u8>| {
+        super::join_lines(&mut lines);
+        [br#"{"rows":["#, &lines[..], b"]}\n"].concat()
+    };
+    Ok(whole(JSON, sent.answer(server, wrap).await?))
 }
 
 /// The alerts, or else the blocks.

@@ -90,7 +90,7 @@ impl Owed {
         }
         let Some(sent) = self.question else { return Ok(()) };
         let is_one_row = sent.is_one_row();
-        let lines = match sent.answer(server).await {
+        let lines = match sent.answer(server, |lines| lines).await {
             Ok(lines) => lines,
             Err(error) => {
                 replies.error(&format!("ERR {error}"));
