@@ -122,8 +122,7 @@ pub(crate) fn steadily<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
         .unwrap_or_else(read)
 }
 
-/// What has outlived its time: so many of the first parts of a folder, from `first` on, and what
-/// takes their place.
+/// What has outlived its time: some of the first parts of a folder, and what takes their place.
 pub(crate) struct Aged {
     pub(crate) range: std::ops::Range<usize>,
     pub(crate) rollup: Option<Part>,

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use numdip_records::same_name;
 
 use crate::columns::{
     Bitmaps, CALL, Columns, DIMENSIONS, INTS, Int, Ints, LEG, PARTIES, TextList, Texts, Values,
@@ -106,13 +107,11 @@ impl Builder {
     pub(crate) fn push_call(&mut self, call: &Call, position: u32) {
         let legs = call.tried();
         let (last, before) = legs.split_last().expect("a call has a leg");
-        let cause = if call.cause.is_empty() { last.cause } else { call.cause };
-        let whole = Leg { start: Some(call.began()), ringing: call.rang_at(), cause, ..*last };
+        let whole = call.whole(last);
         if call.refusal().is_some() {
             return self.push_leg(call, &whole, true, CALL, position);
         } else if before.is_empty()
-            && (whole.start, whole.ringing) == (last.start, last.ringing)
-            && (cause.is_empty() || cause == last.cause)
+            && (whole.start, whole.ringing, whole.cause) == (last.start, last.ringing, last.cause)
         {
             return self.push_leg(call, &whole, true, CALL | LEG, position);
         }
@@ -180,10 +179,12 @@ impl Builder {
         self.push(ints, &values.map(str::as_bytes));
         for &(name, value) in &call.extras {
             let place =
-                self.dimensions.iter().position(|it| it.name == name).unwrap_or_else(|| {
-                    self.dimensions.push(Dimension::new(name, self.ints[0].len()));
-                    self.dimensions.len() - 1
-                });
+                self.dimensions.iter().position(|it| same_name(&it.name, name)).unwrap_or_else(
+                    || {
+                        self.dimensions.push(Dimension::new(name, self.ints[0].len()));
+                        self.dimensions.len() - 1
+                    },
+                );
             let dimension = &mut self.dimensions[place];
             let code = dimension.code(value.as_bytes(), &self.hasher);
             dimension.codes.pop();
@@ -230,12 +231,17 @@ impl Columns for Builder {
     }
 
     fn dimension(&self, name: &str) -> Result<(Ints<'_>, Texts<'_>)> {
-        let found = self.dimensions.iter().chain([&self.parties]).find(|it| it.name == name);
+        let found =
+            self.dimensions.iter().chain([&self.parties]).find(|it| same_name(&it.name, name));
         Ok(found.map_or((Ints::ZEROS, Texts::BLANK), |it| (it.ints(), it.values.texts())))
     }
 
     fn bitmaps(&self, name: &str) -> Result<Option<&Bitmaps>> {
-        Ok(self.dimensions.iter().find(|it| it.name == name).and_then(|it| it.bitmaps.as_ref()))
+        Ok(self
+            .dimensions
+            .iter()
+            .find(|it| same_name(&it.name, name))
+            .and_then(|it| it.bitmaps.as_ref()))
     }
 
     fn dimension_names(&self) -> Vec<&str> {

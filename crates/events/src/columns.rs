@@ -200,7 +200,7 @@ pub(crate) struct TextList {
     bytes: Vec<u8>,
 }
 
-/// What follows an image in a segment.
+/// The checksum that follows an image in a segment.
 #[inline]
 pub(crate) fn image_check(image: &[u8]) -> [u8; 4] {
     (xxhash_rust::xxh3::xxh3_64(image) as u32).to_le_bytes()

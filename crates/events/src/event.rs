@@ -1,7 +1,7 @@
 //! What a switch, or another site, says of a call, and how that is merged with what is known.
 //!
-//! Merging only fills gaps and takes the earlier of two times, so neither a repeat nor the order of
-//! events makes any difference.
+//! Merging only fills gaps and takes the earlier of two times. So a repeat makes no difference, and
+//! nor does the order of events that do not contradict each other.
 
 use numdip_number::Reader;
 use numdip_records::time::TimeReader;

@@ -22,6 +22,8 @@ use crate::{Call, HOUR_MS, Result, Retention};
 const SEGMENT_ROWS: usize = 1 << 16;
 const SEGMENT_CELLS: usize = 1 << 22;
 const SEGMENT_BYTES: usize = 64 << 20;
+/// How far a record's start moves, at most, if its file is read again in another zone.
+const ZONES_MS: i64 = 26 * HOUR_MS;
 /// A folder's time of change may be this coarse.
 const TICK: Duration = Duration::from_millis(50);
 
@@ -105,7 +107,7 @@ impl Importer {
         let covering = |part: &Part| {
             part.segment()
                 .map(|it| it.bounds(Int::Start))
-                .map(|(first, last)| ((first, last + HOUR_MS), part.clone()))
+                .map(|(first, last)| ((first - ZONES_MS, last + HOUR_MS + ZONES_MS), part.clone()))
         };
         Ok(Self {
             unread: imported.parts.iter().filter_map(covering).collect(),

@@ -21,12 +21,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::archive::{self, Files, LOG, SEGMENT, path_of};
+use crate::envelope::{seal, unsealed};
 use crate::generation::{Closed, Part};
 use crate::import::Imported;
 use crate::log::{self, Kind, Log};
 use crate::query::{Heads, Sources};
 use crate::rollup::Summary;
-use crate::segment::{seal, unsealed};
 use crate::{Call, Error, Ledger, Listing, Location, Question, Report, Result, Retention, locked};
 
 /// The journal's folder in a store. No table's name begins so.
@@ -345,8 +345,17 @@ impl<S: Saved> Journal<S> {
         self.sources(locked(&self.heads))?.list(question, between, limit)
     }
 
-    /// Checks every byte of every segment.
+    /// Checks every byte of the segments, of the saved state, and of the logs that come after it.
     pub fn verify(&self) -> Result<()> {
+        archive::steadily(|| {
+            let (path, next) = (self.folder.join(STATE), Files::of(&self.folder)?.next());
+            if next == 0 && !path.exists() {
+                return Ok(());
+            }
+            let bytes = std::fs::read(&path).map_err(|_| Error::Damaged(path.clone()))?;
+            (unsealed(&bytes, &path)?..next)
+                .try_for_each(|number| log::read(&path_of(&self.folder, number, LOG), |_| Some(())))
+        })?;
         let Sources { imported, logged, .. } = self.sources(locked(&self.heads))?;
         imported
             .iter()

@@ -56,6 +56,20 @@ impl<'a> Leg<'a> {
         }
     }
 
+    /// A failure and then an answer, with nothing to tell their legs apart, are two tries.
+    #[inline]
+    fn parted(self) -> impl Iterator<Item = Self> {
+        let Some(failed) = self.failed.filter(|&failed| Some(failed) <= self.answer) else {
+            return [Some(self), None].into_iter().flatten();
+        };
+        let rang_first = self.ringing.filter(|&ringing| ringing <= failed);
+        let first = Self { answer: None, ringing: rang_first, ..self };
+        let ringing = self.ringing.filter(|_| rang_first.is_none());
+        [Some(first), Some(Self { answer: self.answer, ringing, ..Self::default() })]
+            .into_iter()
+            .flatten()
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         fill(&mut self.label, other.label);
         fill(&mut self.carrier, other.carrier);
@@ -87,13 +101,15 @@ impl<'a> Call<'a> {
         if legs.last().is_none_or(|last| last.answer.is_none()) {
             unnamed.answer = self.answered_at();
         }
-        let is_apart = |last: &Leg| {
-            last.has_failed() && unnamed.answer.is_some()
-                || last.answer.is_some() && unnamed.has_failed()
-        };
-        match legs.last_mut() {
-            Some(last) if !is_apart(last) => last.merge(&unnamed),
-            _ => legs.push(unnamed),
+        for unnamed in unnamed.parted() {
+            let is_apart = |last: &Leg| {
+                last.has_failed() && unnamed.answer.is_some()
+                    || last.answer.is_some() && unnamed.has_failed()
+            };
+            match legs.last_mut() {
+                Some(last) if !is_apart(last) => last.merge(&unnamed),
+                _ => legs.push(unnamed),
+            }
         }
         legs.sort_by_key(order);
 
@@ -115,6 +131,14 @@ impl<'a> Call<'a> {
             last.cause = self.cause;
         }
         legs
+    }
+
+    /// The whole call as one try, given the `last` that it [`tried`](Self::tried). A call may go on
+    /// after a leg has failed, so only its end settles it.
+    #[inline]
+    pub fn whole(&self, last: &Leg<'a>) -> Leg<'a> {
+        let cause = if self.cause.is_empty() { last.cause } else { self.cause };
+        Leg { start: Some(self.began()), ringing: self.rang_at(), failed: None, cause, ..*last }
     }
 
     /// The first of the call's routes that none of `legs` has tried.

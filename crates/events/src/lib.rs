@@ -16,6 +16,7 @@ mod archive;
 mod builder;
 mod call;
 mod columns;
+mod envelope;
 mod event;
 mod generation;
 mod image;

@@ -11,6 +11,7 @@
 mod channels;
 mod fields;
 mod groups;
+mod intervals;
 mod listing;
 mod measures;
 mod report;

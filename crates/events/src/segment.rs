@@ -14,38 +14,14 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::Pod;
 use memmap2::Mmap;
 use numdip_durable::{AtomicFile, Disk, PRIVATE_FILE};
+use numdip_records::same_name;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::builder::Builder;
 use crate::columns::{Bitmaps, Columns, Int, Ints, PARTIES, Texts, Values, image_check};
+use crate::envelope::{seal, unsealed};
 use crate::{Error, Result};
-
-const MAGIC: &[u8; 7] = b"numdipc";
-const FORMAT: u8 = 1;
-const TRAILER_BYTES: usize = 20;
-
-/// Appends to `bytes`, which are a footer or a whole small file, what [`unsealed`] checks.
-pub(crate) fn seal(bytes: &mut Vec<u8>) {
-    let (length, checksum) = (bytes.len() as u32, xxh3_64(bytes));
-    bytes.extend([&length.to_le_bytes()[..], &checksum.to_le_bytes(), MAGIC, &[FORMAT]].concat());
-}
-
-/// Reads the value at the end of a file.
-pub(crate) fn unsealed<'a, T: Deserialize<'a>>(bytes: &'a [u8], path: &Path) -> Result<T> {
-    let checked = || {
-        let (rest, trailer) = bytes.split_last_chunk::<TRAILER_BYTES>()?;
-        let length = u32::from_le_bytes(*trailer.first_chunk()?) as usize;
-        let value = &rest[rest.len().checked_sub(length)?..];
-        (trailer[4..12] == xxh3_64(value).to_le_bytes() && trailer[12..19] == *MAGIC)
-            .then_some((value, trailer[19]))
-    };
-    match checked() {
-        Some((value, FORMAT)) if let Ok(value) = postcard::from_bytes(value) => Ok(value),
-        Some((_, format)) if format > FORMAT => Err(Error::NewerFormat(path.into())),
-        _ => Err(Error::Damaged(path.into())),
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 struct Section {
@@ -262,7 +238,8 @@ impl Segment {
     }
 
     fn find(&self, name: &str) -> Option<&Dimension> {
-        self.footer.dimensions.iter().find(|it| it.name == name)
+        let all = || self.footer.dimensions.iter();
+        all().find(|it| it.name == name).or_else(|| all().find(|it| same_name(&it.name, name)))
     }
 }
 

@@ -66,7 +66,7 @@ impl Purse {
     }
 }
 
-/// All that rules count. A clone is cheap, and shares what does not change.
+/// All that rules count. A clone copies a pointer for each shard, and shares what does not change.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Counters {
     /// Outsiders choose callers and numbers, so they must not know their hashes.

@@ -68,6 +68,13 @@ impl Trace {
     }
 }
 
+/// What the counters have of a call already, since the switch told us of it before it asked.
+#[derive(Clone, Copy)]
+pub(crate) struct Told {
+    pub(crate) began: i64,
+    pub(crate) reserved: i64,
+}
+
 /// One decision in the making.
 pub(crate) struct Judging<'a, 's> {
     pub(crate) plan: &'a Plan,
@@ -80,6 +87,7 @@ pub(crate) struct Judging<'a, 's> {
     /// Counts the calls to this destination whose order was changed, if the decision is for real.
     pub(crate) reordered: Option<u32>,
     pub(crate) is_lenient: bool,
+    pub(crate) told: Option<Told>,
     pub(crate) elsewhere: Option<Elsewhere<'s>>,
 }
 
@@ -105,6 +113,7 @@ impl<'a, 's> Judging<'a, 's> {
             notes: Vec::new(),
             reordered: None,
             is_lenient: false,
+            told: None,
             elsewhere: None,
         }
     }
@@ -153,7 +162,8 @@ impl<'a, 's> Judging<'a, 's> {
         let routes = self.order(&candidates, &scores);
 
         if let Some(selling) = call.selling.filter(|_| call.is_prepaid && !self.is_lenient) {
-            let known = self.counters.purse(call.account).map_or(0, Purse::available);
+            let known = self.counters.purse(call.account).map_or(0, Purse::available)
+                + self.told.map_or(0, |told| told.reserved);
             let available = self.elsewhere.as_ref().map_or(known, |it| it.money(known));
             call.max_seconds = selling.seconds_for(Money(available), call.max_seconds);
             self.elsewhere
@@ -259,8 +269,10 @@ impl<'a, 's> Judging<'a, 's> {
         };
         let (plan, counters, now, buying) =
             (self.plan, self.counters, self.now, carrier.map(|it| it.1));
+        let told = self.told.filter(|_| carrier.is_none() && tally.is_some());
+        let tally = *tally;
         let mut reading =
-            Reading { plan, counters, placed, tally: *tally, window, call, buying, now, unseen: 0 };
+            Reading { plan, counters, placed, tally, window, call, buying, now, told, unseen: 0 };
         let is_plain = tally.is_none_or(|tally| tally.marks().is_empty())
             && !matches!(self.trace, Trace::All(_))
             && self.elsewhere.is_none();

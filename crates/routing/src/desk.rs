@@ -35,8 +35,8 @@ pub struct Scratch<'p> {
     facts: Facts,
     copies: Vec<u8>,
     pub(crate) trace: Trace,
-    /// Only rules refuse a call.
-    pub(crate) is_lenient: bool,
+    /// The record of the call, if it is being replayed. Only rules refuse such a call.
+    pub(crate) recorded: Option<Call<'p>>,
 }
 
 /// An account's money.
@@ -83,8 +83,7 @@ fn apply(
 impl Desk {
     /// Opens a store's calls to add to them. Only one process can.
     pub fn open(store: &Path, disk: Arc<dyn Disk>, plan: &Plan, now: i64) -> Result<Self> {
-        Journal::open(store, disk, now - plan.retention().horizon_ms, &mut replay(plan))
-            .map(Self::of)
+        Journal::open(store, disk, plan.horizon(now), &mut replay(plan)).map(Self::of)
     }
 
     /// Opens them as they stand. Nothing that is done is kept.
@@ -111,8 +110,7 @@ impl Desk {
     ) -> Result<bool> {
         let Scratch { rating, facts, copies, .. } = scratch;
         self.journal.with(now, |ledger, counters| {
-            let found =
-                ledger.find(event.account, event.id, now - plan.retention().horizon_ms, copies)?;
+            let found = ledger.find(event.account, event.id, plan.horizon(now), copies)?;
             let before = choose(&found, event)?;
             let mut call = match before {
                 // We have refused it, whatever the switch then did.

@@ -128,12 +128,13 @@ impl Plan {
         }
     }
 
-    /// With `is_lenient`, a call that has no account or route is still offered to the rules.
+    /// A call that was `recorded` keeps what its record says, and is offered to the rules even if it
+    /// has no account or route.
     pub(crate) fn offer<'p: 'a, 'a>(
         &'p self,
         request: &Request<'a>,
         now: i64,
-        is_lenient: bool,
+        recorded: Option<&Call<'a>>,
         scratch: &mut Scratch<'p>,
         trace: &mut Trace,
     ) -> Result<Offer<'a>> {
@@ -150,6 +151,10 @@ impl Plan {
             return Ok(Offer { call: self.with_emergency_routes(offer.call), ..offer });
         }
         self.halted.as_ref().map_or(Ok(()), |why| Err(fault(why)))?;
+        let is_lenient = recorded.is_some();
+        if let Some(Call { lrn, destination, given_cost, given_price, .. }) = recorded.cloned() {
+            offer.call = Call { lrn, destination, given_cost, given_price, ..offer.call };
+        }
         self.describe(&mut offer.call, scratch).map_err(fault)?;
         let (call, anyone) = (&mut offer.call, Account::default());
         call.decision = match self.settings.accounts.get(account).or(is_lenient.then_some(&anyone))

@@ -79,6 +79,12 @@ impl Plan {
         let open = |names: &str| {
             tables(names).unwrap_or_else(|| Err(format!("there is no table {names}")))
         };
+        let (dipped, column) =
+            (settings.portability.tables.join(","), &settings.portability.column);
+        // With no tables named, `ported` is dipped if it has routing numbers.
+        let usual = dipped.is_empty().then(|| tables("ported")).flatten().and_then(|lookup| {
+            Labels::new(lookup.map_err(|why| faults.push(why)).ok()?, column.as_deref(), "lrn").ok()
+        });
         let mut labels = |names: Option<(&str, &Option<String>)>, usual| {
             let (names, column) = names?;
             open(names)
@@ -86,14 +92,8 @@ impl Plan {
                 .map_err(|why| faults.push(why))
                 .ok()
         };
-        let dipped = settings.portability.tables.join(",");
-        let portability = match &*dipped {
-            // With no tables named, `ported` is dipped if it has routing numbers.
-            "" => tables("ported").and_then(|lookup| {
-                Labels::new(lookup.ok()?, settings.portability.column.as_deref(), "lrn").ok()
-            }),
-            names => labels(Some((names, &settings.portability.column)), "lrn"),
-        };
+        let portability =
+            usual.or(labels((!dipped.is_empty()).then_some((&dipped, column)), "lrn"));
         let [destinations, states] = [(&routing.destinations, "name"), (&routing.states, "state")]
             .map(|(named, usual)| {
                 labels(named.as_ref().map(|Labelled { table, column }| (&**table, column)), usual)
@@ -258,6 +258,12 @@ impl Plan {
     /// How long calls are kept.
     pub fn retention(&self) -> Retention {
         self.settings.retention
+    }
+
+    /// The time since which events and requests can find their calls.
+    #[inline]
+    pub(crate) fn horizon(&self, now: i64) -> i64 {
+        now - self.settings.retention.horizon_ms
     }
 
     /// The tables that are missing or unfit.

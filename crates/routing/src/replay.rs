@@ -8,6 +8,10 @@ use numdip_events::{Call, Event, Kind};
 use crate::decide::Trace;
 use crate::{Desk, Plan, Records, Request, Result, Scratch, Step};
 
+const HOUR_MS: i64 = 3_600_000;
+/// Each hour that waits to be sealed holds a copy of the counters.
+const MAX_UNSEALED_HOURS: usize = 64;
+
 /// What rules would have done.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Replayed {
@@ -48,7 +52,7 @@ pub fn replay(
     let desk = Desk::open(folder.path(), numdip_durable::real(), plan, 0)?;
     let (mut scratch, mut due, mut tended) =
         (Scratch::default(), BinaryHeap::<Reverse<(i64, usize, usize)>>::new(), None);
-    scratch.is_lenient = true;
+    let mut unsealed_hours = 0;
     for &(now, at) in &order {
         while let Some(Reverse((time, at, kind))) =
             due.peek().copied().filter(|Reverse((time, ..))| *time <= now)
@@ -67,10 +71,13 @@ pub fn replay(
             desk.event(plan, time, &event, &mut scratch)?;
             due.pop();
         }
-        if tended.replace(now / 1000) != Some(now / 1000) {
+        let before = tended.replace(now).unwrap_or(now - HOUR_MS);
+        if before / 1000 != now / 1000 {
             desk.expire(plan, now)?;
         }
-        if summary.calls % 4096 == 4095 {
+        unsealed_hours += usize::from(before / HOUR_MS != now / HOUR_MS);
+        if summary.calls % 4096 == 4095 || unsealed_hours == MAX_UNSEALED_HOURS {
+            unsealed_hours = 0;
             desk.journal().maintain(now, plan.retention())?;
         }
         let (call, id) = (call_at(at), at.to_string());
@@ -82,7 +89,7 @@ pub fn replay(
             called: &called,
             dry_run: false,
         };
-        scratch.trace = Trace::Actions(Vec::new());
+        (scratch.trace, scratch.recorded) = (Trace::Actions(Vec::new()), Some(call.clone()));
         let is_allowed =
             desk.route(plan, now, &request, &mut scratch, |call| call.refusal().is_none())?;
         summary.calls += 1;

@@ -118,6 +118,11 @@ impl Memory {
         }
         Self { run: self.run + 1, ..self }
     }
+
+    /// The memory of a store that is a copy of another site's, though its `home` does not show that.
+    pub fn of_a_copy(self) -> Self {
+        Self { home: !self.home, ..self }
+    }
 }
 
 /// One site's dealings with the others.

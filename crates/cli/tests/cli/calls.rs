@@ -298,3 +298,84 @@ fn replay_shows_what_rules_would_have_done_and_stores_nothing() {
     );
     assert!(!dir.path("numdip-store/.calls").exists());
 }
+
+#[test]
+fn replay_goes_by_a_records_own_price_destination_and_lrn() {
+    let dir = Dir::new();
+    let rows =
+        (1..=3).map(|it| format!("2025-03-03 0{it}:00:00,+12025550143,60,500,Cuba,+13035550100\n"));
+    dir.write(
+        "calls",
+        format!("start,called,duration,price,destination,lrn\n{}", String::from_iter(rows)),
+    );
+    dir.write(
+        "numdip.toml",
+        "rules = [
+            { name = 'spend', measure = 'spend', window = '1d', max = 10, action = 'report' },
+            { name = 'cuba', when = ['destination=Cuba', 'lrn=+13035550100'], action = 'report' },
+        ]",
+    );
+    let acted = dir.objects("calls replay calls --config numdip.toml");
+    let rules = Vec::from_iter(acted.iter().map(|row| &row["rule"]));
+    assert_eq!(rules, ["cuba", "spend", "cuba", "spend", "cuba"]);
+}
+
+#[test]
+fn a_file_read_again_in_another_zone_is_no_news() {
+    let dir = Dir::new();
+    dir.write("calls", "start,duration\n2025-01-10 00:30:00,5\n").ok("calls import calls");
+    assert_eq!(dir.summary("calls import calls --zone -05:00")["duplicates"], 1);
+}
+
+#[test]
+fn days_begin_at_midnight_all_year() {
+    let dir = Dir::new();
+    let starts =
+        ["01-10T00:30-05:00", "03-09T23:30-04:00", "03-10T00:30-04:00", "07-10T00:30-04:00"];
+    let rows = String::from_iter(starts.map(|it| format!("2025-{it},5\n")));
+    dir.write("calls", format!("start,duration\n{rows}")).ok("calls import calls");
+    let days = dir.objects("stats --every 1d --zone America/New_York");
+    assert_eq!(
+        Vec::from_iter(days.iter().map(|row| &row["time"].as_str().unwrap()[5..13])),
+        ["01-10T05", "03-09T05", "03-10T04", "07-10T04"]
+    );
+}
+
+#[test]
+fn own_fields_keep_apart_from_ours_and_together_in_any_case() {
+    let dir = Dir::new();
+    dir.write("calls/a", "start,Trunk,state\n2025-01-10 00:30:00,t1,TX\n");
+    dir.write("calls/b", "start,trunk\n2025-01-10 00:31:00,t1\n").ok("calls import calls");
+    assert_eq!(dir.ok("stats --where trunk=t1 --measures attempts"), "attempts\n2\n");
+    let calls = dir.objects("calls list");
+    assert_eq!(
+        [&calls[0]["state"], &calls[0]["state_2"], &calls[1]["Trunk"]],
+        ["ended", "TX", "t1"]
+    );
+}
+
+#[test]
+fn one_absurd_cost_spoils_no_sum_that_leaves_it_out() {
+    let dir = Dir::new();
+    let rows = "2025-01-10 00:30:00,5,0.01\n".repeat(800);
+    dir.write("calls", format!("start,duration,cost\n2025-01-10 00:30:00,5,12025550143\n{rows}"));
+    dir.ok("calls import calls");
+    assert_eq!(dir.ok("stats --where 'cost<1' --measures cost"), "cost\n8\n");
+}
+
+#[test]
+fn a_damaged_ported_table_is_never_taken_for_no_port() {
+    let dir = with_decks();
+    std::fs::remove_file(dir.path("numdip-store/ported/v1-0.rows")).unwrap();
+    dir.run("route 2025550143 --account acme --config numdip.toml").fails_with(&["ported"]);
+}
+
+#[test]
+fn verify_reads_the_balances() {
+    let dir = with_decks();
+    route(&Server::start(&dir, SETTINGS), "1", "acme");
+    dir.ok("verify");
+    let mut state = std::fs::read(dir.path("numdip-store/.calls/state")).unwrap();
+    state[3] ^= 1;
+    dir.write("numdip-store/.calls/state", state).run("verify").fails_with(&["state is damaged"]);
+}

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::groups::Series;
+use super::intervals::Intervals;
 use crate::Result;
 
 /// The channels in use over one interval.
@@ -14,22 +15,22 @@ pub(super) struct Channels {
 }
 
 /// Gives `visit` the number and the channels of each interval of `period` in which any was in use.
-/// The series must be sorted. With no `intervals`, which are an origin and a length, there is one.
+/// The series must be sorted. With no `intervals` there is one.
 pub(super) fn sweep(
     series: &Series,
     period: Range<i64>,
-    intervals: Option<(i64, i64)>,
+    intervals: Option<Intervals>,
     mut visit: impl FnMut(i64, Channels) -> Result<()>,
 ) -> Result<()> {
     let (Series { starts, ends }, mut from) = (series, period.start);
     let (mut started, mut ended) = (0, 0);
     while from < period.end && ended < ends.len() {
-        let (number, to) = intervals.map_or((0, period.end), |(origin, length)| {
+        let (number, to) = intervals.map_or((0, period.end), |intervals| {
             // Idle intervals are passed over.
             let busy = if started == ended { from.max(starts[started]) } else { from };
-            let number = (busy - origin).div_euclid(length);
-            from = from.max(origin + number * length);
-            (number, period.end.min((origin + number * length).saturating_add(length)))
+            let (number, times) = intervals.around(busy);
+            from = from.max(times.start);
+            (number, period.end.min(times.end))
         });
         let (mut time, mut least, mut most, mut area) = (from, i64::MAX, 0, 0_i128);
         while time < to {

@@ -4,6 +4,7 @@ use numdip_rating::{Money, push_decimal};
 use numdip_records::same_name;
 use numdip_records::time::{Zone, push_rfc3339};
 
+use super::intervals::Intervals;
 use super::{Asked, Source};
 use crate::columns::{DIMENSIONS, Int, Ints, PARTIES, ROLLED_UP, Texts};
 use crate::{Call, DAY_MS, Error, HOUR_MS, Result};
@@ -135,16 +136,15 @@ impl<'a> View<'a> {
         let mut values = self.ints.gather(rows);
         // No zone's hour begins within a quarter of one of UTC's.
         const QUARTER_MS: i64 = HOUR_MS / 4;
+        let quarters = Intervals::in_utc(QUARTER_MS);
         match self.field {
             Field::Amount(..) => self.counts.each(rows, &mut values, |value, count| {
                 *value = if count > 0 { *value } else { ABSENT }
             }),
-            Field::Hour => by_interval(&mut values, 0, QUARTER_MS, |quarter| {
-                hour_of(self.zone, quarter * QUARTER_MS)
-            }),
-            Field::Weekday => by_interval(&mut values, 0, QUARTER_MS, |quarter| {
-                day_of(self.zone, quarter * QUARTER_MS)
-            }),
+            Field::Hour => quarters
+                .replace(&mut values, |quarter| hour_of(self.zone, quarters.start_of(quarter))),
+            Field::Weekday => quarters
+                .replace(&mut values, |quarter| day_of(self.zone, quarters.start_of(quarter))),
             _ => {}
         }
         values
@@ -173,20 +173,5 @@ impl<'a> View<'a> {
             }
         }
         Ok(scratch)
-    }
-}
-
-/// Replaces each time with what `of` makes of the number of its interval. Neighbours are mostly in
-/// the same one, which spares a division.
-#[inline(always)]
-pub(super) fn by_interval(times: &mut [i64], origin: i64, length: i64, of: impl Fn(i64) -> i64) {
-    let (mut interval, mut value) = (0..0, 0);
-    for time in times {
-        if !interval.contains(time) {
-            let number = (*time - origin).div_euclid(length);
-            let start = origin + number * length;
-            (interval, value) = (start..start.saturating_add(length), of(number));
-        }
-        *time = value;
     }
 }

@@ -5,13 +5,13 @@
 
 use foldhash::HashMap;
 
-use super::fields::{View, by_interval};
+use super::fields::View;
 use super::{Asked, Source};
 use crate::columns::{Int, Ints, SUMS, TextList};
 use crate::{Error, Result};
 
 /// The most rows that an answer may have.
-pub(super) const MAX_GROUPS: usize = 1_000_000;
+const MAX_GROUPS: usize = 1_000_000;
 /// The most numbers that a part's groups may be spread over.
 const MAX_NUMBERS: u64 = 1 << 15;
 
@@ -106,17 +106,16 @@ impl Groups {
             self.add_channels(asked, source, &views, &rows)?;
         }
         asked.started(source, &mut rows)?;
-        let Some((origin, every_ms)) = asked.intervals() else {
+        let Some(series) = asked.intervals() else {
             return self.add_rows(asked, source, &views, &rows, &[0]);
         };
         let starts = source.columns.ints(Int::Start)?;
-        let [first, last] =
-            [starts.least, starts.greatest].map(|start| (start - origin).div_euclid(every_ms));
+        let [first, last] = [starts.least, starts.greatest].map(|start| series.around(start).0);
         if first == last {
             return self.add_rows(asked, source, &views, &rows, &[first]);
         }
         let mut intervals = starts.gather(&rows);
-        by_interval(&mut intervals, origin, every_ms, |number| number);
+        series.replace(&mut intervals, |number| number);
         let (runs, mut rest) = (intervals.chunk_by(i64::eq), &rows[..]);
         if runs.clone().nth(rows.len() / LONG_RUN).is_some() {
             return self.add_rows(asked, source, &views, &rows, &intervals);
@@ -149,16 +148,14 @@ impl Groups {
         let mut totals = vec![Sums::default(); examples.len()];
         for column in asked.sums().filter(|&column| source.columns.bounds(column) != (0, 0)) {
             let (ints, mut sums) = (source.columns.ints(column)?, vec![0_i64; numbered.count]);
-            if ints
-                .least
-                .unsigned_abs()
-                .max(ints.greatest.unsigned_abs())
-                .saturating_mul(rows.len() as u64)
-                > i64::MAX as u64
-            {
-                return Err(too_large());
-            }
+            let largest = ints.least.unsigned_abs().max(ints.greatest.unsigned_abs());
             match &mut sums[..] {
+                sums if largest.saturating_mul(rows.len() as u64) > i64::MAX as u64 => {
+                    for (&number, value) in numbered.numbers.iter().zip(ints.gather(rows)) {
+                        let sum = &mut sums[number as usize];
+                        *sum = sum.checked_add(value).ok_or_else(too_large)?;
+                    }
+                }
                 [sum] => *sum = ints.sum(rows),
                 sums => add_each(ints, rows, &numbered.numbers, sums),
             }
@@ -291,7 +288,7 @@ fn number(views: &[View], rows: &[u32]) -> Numbered {
     numbered
 }
 
-pub(super) fn check_count(groups: usize) -> Result<()> {
+fn check_count(groups: usize) -> Result<()> {
     let refusal = || {
         Error::Refused(format!(
             "the answer has more rows than the limit of {MAX_GROUPS}; narrow the filter, the groups or the period"

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::str::FromStr;
 
 use numdip_rating::push_decimal;
-use numdip_records::Cell;
 use numdip_records::time::push_rfc3339;
 use numdip_records::write::RowWriter;
+use numdip_records::{Cell, same_name};
 
 use super::{Asked, Question, Source, Sources};
 use crate::columns::{DIMENSIONS, Int};
@@ -77,6 +77,8 @@ const COLUMNS: [&str; 22] = [
 pub struct Listing {
     columns: Vec<String>,
     between: Vec<[Moment; 2]>,
+    /// The calls' own fields, which are the last of the columns.
+    extras: Vec<String>,
     /// The positions of the calls in each part.
     found: Vec<(Part, Vec<u32>)>,
 }
@@ -127,15 +129,16 @@ impl Sources<'_> {
                 break;
             }
         }
-        extras.sort();
-        extras.dedup();
+        extras.sort_by_cached_key(|name| name.to_lowercase());
+        extras.dedup_by(|a, b| same_name(a, b));
         let spans =
             between.iter().map(|[from, to]| format!("{}_to_{}", MOMENTS[from.0], MOMENTS[to.0]));
-        Ok(Listing {
-            columns: COLUMNS.map(str::to_owned).into_iter().chain(spans).chain(extras).collect(),
-            between: between.into(),
-            found,
-        })
+        let mut columns = Vec::from_iter(COLUMNS.map(str::to_owned).into_iter().chain(spans));
+        for name in &extras {
+            let is_taken = columns.iter().any(|own| same_name(own, name));
+            columns.push(if is_taken { format!("{name}_2") } else { name.clone() });
+        }
+        Ok(Listing { columns, extras, between: between.into(), found })
     }
 }
 
@@ -188,10 +191,7 @@ impl Listing {
         [&call.caller, &call.called, &call.lrn]
             .into_iter()
             .for_each(|party| put(false, &|out| party.write_to(out)));
-        let (cause, rule) = (
-            if call.cause.is_empty() { last.cause } else { call.cause },
-            call.refusal().map_or("", |it| it.rule),
-        );
+        let (cause, rule) = (call.whole(&last).cause, call.refusal().map_or("", |it| it.rule));
         for text in
             [&*call.destination, call.jurisdiction.map_or("", |it| it.name()), cause, rule, state]
         {
@@ -214,12 +214,12 @@ impl Listing {
             .into_iter()
             .for_each(|money| put(false, &|out| money.into_iter().for_each(|it| it.write_to(out))));
         self.between.iter().for_each(|pair| put(true, &|out| seconds(out, span(pair))));
-        for name in &self.columns[COLUMNS.len() + self.between.len()..] {
+        for name in &self.extras {
             put(false, &|out| {
                 out.extend(
                     call.extras
                         .iter()
-                        .find(|(own, _)| own == name)
+                        .find(|(own, _)| same_name(own, name))
                         .map_or("", |(_, value)| value)
                         .bytes(),
                 )

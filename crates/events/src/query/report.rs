@@ -10,7 +10,8 @@ use rayon::prelude::*;
 
 use super::channels::{self, Channels};
 use super::groups::{Groups, Series, Sums};
-use super::{Asked, Measure};
+use super::intervals::Intervals;
+use super::{Asked, Measure, Question};
 use crate::Result;
 use crate::columns::{ALL_SUMS, Int, TextList};
 
@@ -23,11 +24,9 @@ impl Asked<'_> {
         ALL_SUMS.into_iter().filter(|&sum| self.measures.iter().any(|measure| measure.needs(sum)))
     }
 
-    /// The time from which a series' intervals count, which is a midnight, and their length.
-    pub(super) fn intervals(&self) -> Option<(i64, i64)> {
-        let (question, time) = (self.question, self.question.since.unwrap_or(self.question.now));
-        // The first Monday, so that weeks begin on one.
-        Some((4 * crate::DAY_MS + time - question.zone.local_ms(time), question.every_ms?))
+    pub(super) fn intervals(&self) -> Option<Intervals<'_>> {
+        let Question { every_ms, zone, since, now, .. } = *self.question;
+        Some(Intervals::new(every_ms?, zone, since.unwrap_or(now)))
     }
 }
 
@@ -97,7 +96,7 @@ impl Report {
         sorted.into_iter().enumerate().for_each(|(rank, series)| ranks[series] = rank);
         let mut rows =
             Vec::from_iter(groups.sums.into_iter().map(|(group @ (series, interval), sums)| Row {
-                time: intervals.map(|(origin, length)| origin + interval * length),
+                time: intervals.map(|intervals| intervals.start_of(interval)),
                 series: series as usize,
                 sums,
                 channels: has_channels.then(|| channels.get(&group).copied().unwrap_or_default()),

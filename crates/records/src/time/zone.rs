@@ -32,6 +32,13 @@ impl Zone {
         time_ms + i64::from(offset_s) * 1000
     }
 
+    /// The first time at which the zone's clocks show `local_ms` or, if they skip that, would have.
+    pub fn time_ms(&self, local_ms: i64) -> i64 {
+        let local =
+            jiff::Timestamp::from_millisecond(local_ms).map(|it| Offset::UTC.to_datetime(it));
+        local_ms - local.map_or(0, |local| i64::from(self.offset_s(local)) * 1000)
+    }
+
     /// Seconds ahead of UTC. Where clocks change, and so skip or repeat `local`, it is read by the
     /// offset from before the change, as RFC 5545 does.
     #[inline]

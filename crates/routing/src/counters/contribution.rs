@@ -18,11 +18,10 @@ pub(super) struct Share<'a> {
 pub(super) fn shares<'a>(call: &Call<'a>, with_legs: bool) -> SmallVec<[Share<'a>; 2]> {
     let (legs, mut shares) = (call.tried(), SmallVec::<[Share; 2]>::new());
     let last = &legs[legs.len() - 1];
-    // A call may go on after a leg has failed, so only its end settles it.
-    let whole = Leg { start: Some(call.began()), ringing: call.rang_at(), failed: None, ..*last };
+
     shares.push(Share {
         carrier: None,
-        sums: sums(call, &whole, true),
+        sums: sums(call, &call.whole(last), true),
         holds_channel: call.is_live(),
     });
     let mut add = |carrier: &'a str, sums: Sums, holds_channel: bool| match shares

@@ -3,6 +3,7 @@
 use numdip_events::Call;
 use numdip_rating::{Money, Rate, Tariff};
 
+use super::Told;
 use crate::counters::called_key;
 use crate::plan::Placed;
 use crate::rules::{Measure, Test};
@@ -25,6 +26,7 @@ pub(super) struct Reading<'a> {
     pub(super) call: &'a Call<'a>,
     pub(super) buying: Option<Tariff>,
     pub(super) now: i64,
+    pub(super) told: Option<Told>,
     /// Calls that other sites have admitted on this counter, and that we have yet to hear of.
     pub(super) unseen: i64,
 }
@@ -64,13 +66,16 @@ impl Reading<'_> {
             );
         }
         let (sums, selling) = (&self.window.1, self.call.selling);
-        let (more, attempts) = (self.unseen, sums[Sum::Attempts as usize] + 1 + self.unseen);
+        let is_new = self.told.is_none_or(|told| now - told.began > window_ms);
+        let more = self.unseen;
+        let attempts = sums[Sum::Attempts as usize] + i64::from(is_new) + more;
         let rate = |rate: Option<Rate>| (rate.map_or(f64::NAN, Rate::to_f64), i64::MAX);
         let count = |count: i64| (count as f64, attempts);
         match measure {
             Measure::Attempts => count(attempts),
             Measure::Channels => {
-                ((tally.map_or(0, |tally| tally.gauge.channels) + 1 + more) as f64, i64::MAX)
+                let held = tally.map_or(0, |tally| tally.gauge.channels);
+                ((held + i64::from(self.told.is_none()) + more) as f64, i64::MAX)
             }
             Measure::DistinctCalled => count(
                 more + tally

@@ -7,8 +7,8 @@ use numdip_events::{Call, Found, Ledger, Location};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Desk, REPEAT_MS, Scratch, enrol};
-use crate::counters::Note;
-use crate::decide::{Claim, Elsewhere, Judging, Trace};
+use crate::counters::{Note, owed};
+use crate::decide::{Claim, Elsewhere, Judging, Told, Trace};
 use crate::facts::Facts;
 use crate::offer::Offer;
 use crate::sharing::Stance;
@@ -48,7 +48,7 @@ fn namesakes<'a>(
     call: &Call,
     copies: &'a mut Vec<u8>,
 ) -> Result<Found<'a>> {
-    ledger.find(call.account, call.id, now - plan.retention().horizon_ms, copies)
+    ledger.find(call.account, call.id, plan.horizon(now), copies)
 }
 
 /// The call that a request repeats, as an error; or else one that the switch told us of before asking.
@@ -89,8 +89,8 @@ impl Desk {
         scratch: &mut Scratch<'p>,
         answer: impl FnOnce(&Call) -> T,
     ) -> Result<T> {
-        let Scratch { rating, facts, copies, trace, is_lenient } = scratch;
-        let mut offer = plan.offer(request, now, *is_lenient, rating, trace)?;
+        let Scratch { rating, facts, copies, trace, recorded } = scratch;
+        let mut offer = plan.offer(request, now, recorded.as_ref(), rating, trace)?;
         let repeated = self.journal.with(now, |ledger, counters| {
             let found = namesakes(ledger, plan, now, &offer.call, copies)?;
             let told = match earlier(&found, &offer.call, now) {
@@ -98,10 +98,10 @@ impl Desk {
                 told => told.unwrap_or_default(),
             };
             let judging = Judging {
-                is_lenient: *is_lenient,
+                is_lenient: recorded.is_some(),
                 ..Judging::new(plan, counters, now, facts, trace)
             };
-            let (notes, _) = self.judge(judging, &mut offer, !request.dry_run);
+            let (notes, _) = self.judge(judging, &mut offer, told, !request.dry_run);
             if !request.dry_run {
                 self.record(
                     Turn { ledger, counters, plan, now },
@@ -133,9 +133,14 @@ impl Desk {
         &self,
         mut judging: Judging<'a, 's>,
         offer: &mut Offer<'a>,
+        told: Option<Known<'_, 'a>>,
         is_real: bool,
     ) -> (Vec<Note>, Option<Elsewhere<'s>>) {
         let (plan, counters, call) = (judging.plan, judging.counters, &mut offer.call);
+        if let Some((_, told)) = told {
+            call.absorb(told);
+            judging.told = Some(Told { began: told.began(), reserved: owed(told).1 });
+        }
         judging.facts.describe(plan, counters.seed, call);
         counters.prefetch(plan, judging.facts);
         if call.decision.is_none() {
@@ -147,7 +152,7 @@ impl Desk {
         (judging.notes, judging.elsewhere)
     }
 
-    /// `facts` must describe the call.
+    /// The call must have absorbed what we were `told` of it, and `facts` must describe it.
     #[inline]
     fn record<'a>(
         &self,
@@ -159,17 +164,7 @@ impl Desk {
     ) {
         notes.into_iter().for_each(|note| self.note(ledger, counters, plan, now, note));
         match told {
-            Some((_, known)) => {
-                let Call { serial, is_scoped, extras, legs, heard_answer_at, .. } = known.clone();
-                *call = Call {
-                    serial,
-                    is_scoped,
-                    extras,
-                    legs,
-                    heard_answer_at,
-                    ..std::mem::take(call)
-                };
-            }
+            Some((_, known)) => (call.serial, call.is_scoped) = (known.serial, known.is_scoped),
             None => enrol(ledger, found, call),
         }
         ledger.put(now, told.map(|it| it.0), call);
@@ -186,17 +181,18 @@ impl Desk {
         scratch: &mut Scratch<'p>,
     ) -> Result<Judged> {
         let Scratch { rating, facts, copies, trace, .. } = scratch;
-        let mut offer = plan.offer(request, now, false, rating, trace)?;
+        let mut offer = plan.offer(request, now, None, rating, trace)?;
         self.journal.with(now, |ledger, counters| {
             let found = namesakes(ledger, plan, now, &offer.call, copies)?;
-            if let Err(known) = earlier(&found, &offer.call, now) {
-                return Ok(Judged::Repeat(image_of(known)));
-            }
+            let told = match earlier(&found, &offer.call, now) {
+                Ok(told) => told,
+                Err(known) => return Ok(Judged::Repeat(image_of(known))),
+            };
             let own = counters.own();
             let elsewhere =
                 own.as_ref().map(|own| own.elsewhere(stance, counters, offer.call.account));
             let judging = Judging { elsewhere, ..Judging::new(plan, counters, now, facts, trace) };
-            let (notes, elsewhere) = self.judge(judging, &mut offer, true);
+            let (notes, elsewhere) = self.judge(judging, &mut offer, told, true);
             let claims = elsewhere
                 .filter(|_| offer.call.is_live())
                 .map(|it| it.into_claims(offer.call.routes()));
@@ -224,6 +220,7 @@ impl Desk {
                 Ok(told) => told,
                 Err(known) => return Ok(image_of(known)),
             };
+            told.inspect(|(_, told)| call.absorb(told));
             facts.describe(plan, counters.seed, &call);
             let at = ledger.end();
             self.record(

@@ -81,7 +81,7 @@ impl Desk {
             });
             let mut call = Call { is_relayed: true, ..theirs.clone() };
             match same {
-                None if theirs.heard_at <= known_until.min(now - plan.retention().horizon_ms) => {
+                None if theirs.heard_at <= known_until.min(plan.horizon(now)) => {
                     return Ok(());
                 }
                 None => enrol(ledger, &found, &mut call),

@@ -158,10 +158,8 @@ impl Site<'_> {
             .and_then(|it| Some((it.request?, it.has)))
             .filter(|it| Some(it.0) != peer.answered)
         {
-            let recent = || {
-                desk.journal()
-                    .with(now, |ledger, _| ledger.oldest_wanted(now - plan.retention().horizon_ms))
-            };
+            let recent =
+                || desk.journal().with(now, |ledger, _| ledger.oldest_wanted(plan.horizon(now)));
             (peer.answered, writer.next) =
                 (Some(request), writer.next.min(has.unwrap_or_else(recent)));
             writer.answers.push(request);

@@ -190,3 +190,45 @@ fn of_a_thousand_racing_calls_exactly_the_limit_are_admitted() {
     });
     assert_eq!(admitted, 10);
 }
+
+#[test]
+fn a_call_that_the_switch_told_of_first_is_counted_once() {
+    let rules = "rules = [
+        { name = 'one', per = ['account'], measure = 'channels', max = 1 },
+        { name = 'once', per = ['account'], measure = 'attempts', window = '1h', max = 1 },
+    ]";
+    let mut site = Site::new(plan("", rules));
+    site.desk().credit(&site.plan, site.now, "paid", "1", Money(3_000_000)).unwrap();
+    site.event("1 start account=paid called=2025550143");
+    site.wait(5000);
+    assert_eq!(site.route(1, "paid", "", "2025550143"), Ok(("alpha,beta".into(), 100)));
+    assert_eq!(site.route(2, "paid", "", "2025550143"), Err("one".into()));
+    let rows = site.ask(&["live=true"], |_| (), &["start"]).unwrap();
+    assert_eq!(rows[0]["start"], "2026-01-05T00:00:00.000Z");
+}
+
+#[test]
+fn a_failover_that_names_no_carrier_is_billed_to_the_next_route() {
+    let mut site = Site::new(plan("", ""));
+    site.route(1, "a", "", "2025550143").unwrap();
+    for event in ["1 fail cause=503", "1 answer", "1 end duration=60"] {
+        site.event(event);
+        site.wait(1000);
+    }
+    let rows = site.ask(&[], |_| (), &["carrier"]).unwrap();
+    let legs = Vec::from_iter(rows.iter().map(|row| (&row["carrier"], &row["answered"])));
+    assert_eq!(serde_json::json!(legs), serde_json::json!([["alpha", 0], ["beta", 1]]));
+    assert_eq!(site.totals(&[])["cost"], "1.2");
+}
+
+#[test]
+fn rules_and_statistics_go_by_the_same_cause() {
+    let rule =
+        "rules = [{ name = 'ner', measure = 'ner', window = '1h', min = '50%', min_samples = 1 }]";
+    let site = Site::new(plan("", rule));
+    site.route(1, "a", "", "2025550143").unwrap();
+    site.event("1 fail carrier=alpha cause=503");
+    site.event("1 end cause=487");
+    assert_eq!(site.totals(&[])["ner"], 1);
+    assert!(site.route(2, "a", "", "2025550143").is_ok());
+}
