@@ -290,3 +290,20 @@ def test_the_calls_of_a_killed_server_are_released_by_their_leases(start):
     wait_until(lambda: west.http("/v1/stats")["rows"][0]["expired"] == 10)
     wait_until(lambda: west.http("/healthz")["shared"]["silent"] == 1)
     assert len(race([west], [(f"w{call}", "acme") for call in range(20)])) == 10
+
+
+def test_a_server_on_a_copy_of_anothers_disk_gives_way_and_returns_as_its_own_site(start):
+    valkey, sites = start(1)
+    (node,) = valkey.nodes()
+    twin, logs = node.keys("test:process:*")[0], [it.numdip.folder / "numdip.log" for it in sites]
+
+    def sign_in_as_an_earlier_process():
+        node.set(twin, 1)
+        return any("copy of this store" in log.read_text() for log in logs)
+
+    wait_until(sign_in_as_an_earlier_process)
+    (copy,) = (it for it, log in zip(sites, logs, strict=True) if "copy" in log.read_text())
+    copy.server.kill()
+    copy.server.wait()
+    copy.start()
+    wait_until(lambda: node.scard("test:sites") == 3)

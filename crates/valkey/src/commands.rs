@@ -45,6 +45,14 @@ impl Commands<'_> {
         Ok(sites)
     }
 
+    /// Notes which `process` is this site, and gives the one that last said so.
+    pub(crate) async fn sign_in(&self, process: u64) -> Result<Option<u64>, Failure> {
+        let key = format!("{}:process:{:016x}", self.prefix, self.site);
+        let command =
+            cmd("SET").arg(key).arg(process).arg("PX").arg(ENTRIES_LAPSE_MS).arg("GET").take();
+        self.connection.clone().ask(command).await
+    }
+
     pub(crate) async fn strike_off(&self, site: u64) -> Result<(), Failure> {
         self.connection.clone().ask(cmd("SREM").arg(self.sites()).arg(site).take()).await
     }
@@ -81,6 +89,14 @@ impl Commands<'_> {
             .flat_map(|(_, entries)| entries)
             .map(|(id, (_, entry))| (id, entry))
             .collect())
+    }
+
+    /// Whether the last of a peer's entries has some id.
+    pub(crate) async fn ends_at(&self, peer: u64, id: &str) -> Result<bool, Failure> {
+        let command =
+            cmd("XREVRANGE").arg(self.entries(peer)).arg("+").arg("-").arg("COUNT").arg(1).take();
+        let last: Vec<(String, redis::Value)> = self.connection.clone().ask(command).await?;
+        Ok(last.iter().any(|(last, _)| last == id))
     }
 
     /// Makes all of a round's reservations at once.

@@ -13,6 +13,7 @@
 mod commands;
 mod connection;
 mod thread;
+mod twins;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

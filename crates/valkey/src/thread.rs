@@ -17,6 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::commands::Commands;
 use crate::connection::{Address, Connection, Failure, PATIENCE, within};
+use crate::twins::Twins;
 use crate::{Health, Reply, Signals};
 
 const HEARTBEAT: Duration = Duration::from_millis(HEARTBEAT_MS as u64);
@@ -58,6 +59,7 @@ struct Loops<'a, H> {
     failure: RefCell<Option<Failure>>,
     /// The first call that waits to be heard of may have changed.
     unheard: Notify,
+    twins: RefCell<Twins>,
 }
 
 fn save(store: &Store, edit: impl FnOnce(Memory) -> Memory) -> Result<Memory> {
@@ -73,7 +75,7 @@ fn until(deadline: i64) -> Duration {
 }
 
 impl Work {
-    /// Runs until the journal fails.
+    /// Runs until the journal fails, or the store turns out to be a copy of another site's.
     pub fn run(mut self, host: &impl Host, desk: &Desk) -> Error {
         let mut run = || {
             let home = std::fs::metadata(host.store().path())?.ino();
@@ -83,10 +85,21 @@ impl Work {
                 .into();
             let (address, signals, unheard) = (&self.address, &*self.signals, Notify::new());
             let (pending, connection, failure) = Default::default();
-            let loops =
-                Loops { host, desk, address, signals, site, pending, connection, failure, unheard };
+            let twins = Twins::new(now_ms()).into();
+            let loops = Loops {
+                host,
+                desk,
+                address,
+                signals,
+                site,
+                pending,
+                connection,
+                failure,
+                unheard,
+                twins,
+            };
             let (to_save, memories) = std::sync::mpsc::sync_channel::<Memory>(0);
-            std::thread::scope(|scope| {
+            let ended = std::thread::scope(|scope| {
                 // A failure to save costs only that more is sent again after a restart.
                 scope.spawn(move || {
                     memories.iter().for_each(|it| {
@@ -105,7 +118,11 @@ impl Work {
                         }
                     },
                 )
-            })
+            });
+            if loops.twins.borrow().is_copy() {
+                save(host.store(), Memory::of_a_copy)?;
+            }
+            ended
         };
         let Err(error): Result<Never> = run();
         error
@@ -256,6 +273,11 @@ impl<'a, H: Host> Loops<'a, H> {
                     Some(ended) = readers.next() => { read.remove(&ended?); }
                 }
             };
+            if self.twins.borrow().is_copy() {
+                let why = "another server runs on a copy of this store's disk; \
+                           restart this one, and it will be a site of its own";
+                return Err(Error::Refused(why.into()));
+            }
             greeted.map_or_else(|why| self.fail(why), |()| self.review())?;
             self.site
                 .borrow()
@@ -273,7 +295,13 @@ impl<'a, H: Host> Loops<'a, H> {
         } else {
             self.address.connect().await?
         });
-        let sites = within(PATIENCE, commands.greet()).await;
+        let process = self.twins.borrow().process;
+        let greeted =
+            async { futures_util::try_join!(commands.greet(), commands.sign_in(process)) };
+        let sites = within(PATIENCE, greeted).await.map(|(sites, last)| {
+            self.twins.borrow_mut().saw(last);
+            sites
+        });
         self.connection.replace(sites.is_ok().then(|| commands.connection.clone()));
         let gone = self.site.borrow_mut().reached(now_ms(), &sites?);
         for site in gone {
@@ -292,8 +320,12 @@ impl<'a, H: Host> Loops<'a, H> {
                 } else {
                     self.address.connect().await?
                 };
-                let entries =
-                    within(PATIENCE, self.commands(known.clone()).read(peer, &after)).await?;
+                let commands = self.commands(known.clone());
+                let entries = within(PATIENCE, commands.read(peer, &after)).await?;
+                // A node that has taken over may have an earlier clock, and so give earlier ids.
+                if entries.is_empty() && !within(PATIENCE, commands.ends_at(peer, &after)).await? {
+                    after = "0".into();
+                }
                 connection = Some(known);
                 Ok(entries)
             };
@@ -305,10 +337,7 @@ impl<'a, H: Host> Loops<'a, H> {
                     continue;
                 }
             };
-            if entries.is_empty() {
-                // A node that has taken over may have an earlier clock, and so give earlier ids.
-                after = "0".into();
-            }
+
             for (id, entry) in entries {
                 match self
                     .host
