@@ -18,6 +18,7 @@ mod scan;
 mod scheduler;
 mod security;
 mod shelf;
+mod spool;
 mod worker;
 mod workshop;
 

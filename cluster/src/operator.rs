@@ -2,14 +2,15 @@
 //!
 //! Its child holds the work items, one in each partition. That is what lets Ballista split it: a
 //! leaf of our own would be repeated whole by every task. What an item writes comes out as rows of
-//! bytes under the item's number, and an empty one ends it.
+//! bytes under the item's number. A last row says why it failed, if it did.
 
 use std::fmt;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
-use datafusion::arrow::array::{AsArray, BinaryArray, RecordBatch, UInt64Array};
+use datafusion::arrow::array::{AsArray, BinaryArray, BooleanArray, RecordBatch, UInt64Array};
+use datafusion::arrow::buffer::{Buffer, OffsetBuffer};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
@@ -33,20 +34,36 @@ fn schema() -> SchemaRef {
     Schema::new(vec![
         Field::new("item", DataType::UInt64, false),
         Field::new("bytes", DataType::Binary, false),
+        Field::new("is_last", DataType::Boolean, false),
     ])
     .into()
 }
 
-fn batch_of(item: u64, bytes: &[u8]) -> Result<RecordBatch> {
-    let (items, bytes) = (UInt64Array::from(vec![item]), BinaryArray::from(vec![bytes]));
-    Ok(RecordBatch::try_new(schema(), vec![Arc::new(items), Arc::new(bytes)])?)
+fn batch_of(item: usize, bytes: Vec<u8>, is_last: bool) -> Result<RecordBatch> {
+    let bytes = BinaryArray::new(OffsetBuffer::from_lengths([bytes.len()]), bytes.into(), None);
+    let (item, is_last) = (UInt64Array::from(vec![item as u64]), BooleanArray::from(vec![is_last]));
+    Ok(RecordBatch::try_new(schema(), vec![Arc::new(item), Arc::new(bytes), Arc::new(is_last)])?)
 }
 
-/// A batch's rows: an item's number, and some bytes.
-pub fn rows(batch: &RecordBatch) -> impl Iterator<Item = (usize, &[u8])> {
-    let items =
-        batch.column(0).as_primitive::<UInt64Type>().values().iter().map(|&item| item as usize);
-    items.zip(batch.column(1).as_binary::<i32>().iter().flatten())
+/// What one row says of its item.
+pub enum Said {
+    Bytes(Buffer),
+    End(Result<(), String>),
+}
+
+/// A batch's rows, each with its item's number.
+pub fn rows(batch: &RecordBatch) -> impl Iterator<Item = (usize, Said)> {
+    let (items, bytes) =
+        (batch.column(0).as_primitive::<UInt64Type>(), batch.column(1).as_binary::<i32>());
+    (0..batch.num_rows()).map(move |row| {
+        let (start, text) = (bytes.value_offsets()[row] as usize, bytes.value(row));
+        let said = match batch.column(2).as_boolean().value(row) {
+            false => Said::Bytes(bytes.values().slice_with_length(start, text.len())),
+            true if text.is_empty() => Said::End(Ok(())),
+            true => Said::End(Err(String::from_utf8_lossy(text).into())),
+        };
+        (items.value(row) as usize, said)
+    })
 }
 
 /// The plan that does a job to some items, each of which has its number.
@@ -55,7 +72,7 @@ pub fn plan<'a>(
     items: impl Iterator<Item = (usize, &'a [u8])>,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let partitions = items
-        .map(|(number, item)| Ok(vec![batch_of(number as u64, item)?]))
+        .map(|(number, item)| Ok(vec![batch_of(number, item.into(), false)?]))
         .collect::<Result<Vec<_>>>()?;
     Ok(Arc::new(Work {
         job,
@@ -125,15 +142,14 @@ impl ExecutionPlan for Work {
         results.spawn(async move {
             let batches: Vec<_> = items.try_collect().await?;
             let work = move || {
-                batches.iter().flat_map(rows).try_for_each(|(number, item)| {
-                    let mut out = BufWriter::with_capacity(
-                        ROW_BYTES,
-                        Results { item: number as u64, sender: &sender },
-                    );
+                batches.iter().flat_map(rows).try_for_each(|(item, said)| {
+                    let Said::Bytes(order) = said else { return Ok(()) };
+                    let mut out = Results { item, sender: &sender, row: Vec::new() };
                     // Ballista tries again after this kind of error, and after no other.
-                    workshop.run(&job, item, &mut out).map_err(DataFusionError::IoError)?;
+                    let done = workshop.run(&job, &order, &mut out);
+                    let why = done.map_err(DataFusionError::IoError)?.err();
                     out.flush()?;
-                    Ok(out.get_ref().send(&[])?)
+                    Ok(out.send(why.map(|why| why.to_string()).unwrap_or_default().into(), true)?)
                 })
             };
             tokio::task::spawn_blocking(work).await.map_err(|why| exec_datafusion_err!("{why}"))?
@@ -142,26 +158,35 @@ impl ExecutionPlan for Work {
     }
 }
 
+/// Cuts what an item writes into rows, each of which takes its buffer with it.
 struct Results<'a> {
-    item: u64,
+    item: usize,
     sender: &'a Sender<Result<RecordBatch>>,
+    row: Vec<u8>,
 }
 
 impl Results<'_> {
-    fn send(&self, bytes: &[u8]) -> io::Result<()> {
+    fn send(&self, bytes: Vec<u8>, is_last: bool) -> io::Result<()> {
         self.sender
-            .blocking_send(batch_of(self.item, bytes))
+            .blocking_send(batch_of(self.item, bytes, is_last))
             .map_err(|_| io::Error::other("the task was cancelled"))
     }
 }
 
 impl Write for Results<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        bytes.chunks(ROW_BYTES).try_for_each(|row| self.send(row)).map(|()| bytes.len())
+        if self.row.len() == ROW_BYTES {
+            self.flush()?;
+        }
+        let taken = bytes.len().min(ROW_BYTES - self.row.len());
+        self.row.reserve_exact(ROW_BYTES - self.row.len());
+        self.row.extend_from_slice(&bytes[..taken]);
+        Ok(taken)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        let row = std::mem::take(&mut self.row);
+        self.send(row, false)
     }
 }
 

@@ -35,6 +35,7 @@ impl Args {
             (search.filter(&survey, now_ms, table.as_ref())?, local.output.format());
         let (mut scan, options) = (search.scan(&filter, global.memory)?, search.input.records());
         let inputs = survey.find(&local.paths, &options)?;
+        local.output.check_apart_from(&inputs)?;
         let (files, stretches) = (Located::all(&inputs)?, stretches(&inputs));
         let (items, outline) = match &table {
             Some(table) => (self.parts_of(table)?, Outline::default()),

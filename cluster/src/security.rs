@@ -12,6 +12,8 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity, Server,
 
 /// A peer that has not answered a ping for this long is gone.
 const SILENCE: Duration = Duration::from_secs(10);
+/// HTTP/2's usual 16 KiB would cost a system call for each.
+const FRAME_BYTES: u32 = 1 << 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Mutual TLS")]
@@ -75,6 +77,7 @@ impl Security {
         endpoint: Endpoint,
     ) -> Result<Endpoint, Box<dyn std::error::Error + Send + Sync>> {
         let endpoint = endpoint
+            .max_frame_size(FRAME_BYTES)
             .connect_timeout(SILENCE)
             .http2_keep_alive_interval(SILENCE / 2)
             .keep_alive_timeout(SILENCE);

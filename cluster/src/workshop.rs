@@ -1,7 +1,7 @@
 //! Runs one item on a worker, with the same functions as the local commands.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -39,23 +39,6 @@ struct Prepared {
     tables: Mutex<BTreeMap<String, Table>>,
     enricher: Option<Enricher>,
     _layouts: TempDir,
-}
-
-/// Ends what an item wrote: why it failed, or nothing, and then the length of that.
-fn write_verdict(out: &mut impl Write, why: &str) -> io::Result<()> {
-    out.write_all(why.as_bytes())?;
-    out.write_all(&(why.len() as u32).to_le_bytes())
-}
-
-/// Fails as the item did whose bytes these are.
-pub fn read_verdict(bytes: &mut (impl Read + Seek)) -> anyhow::Result<()> {
-    let (mut length, mut why) = ([0; size_of::<u32>()], String::new());
-    let end = bytes.seek(SeekFrom::End(-(length.len() as i64)))?;
-    bytes.read_exact(&mut length)?;
-    let length = u32::from_le_bytes(length).into();
-    bytes.seek(SeekFrom::Start(end - length))?;
-    bytes.take(length).read_to_string(&mut why)?;
-    if why.is_empty() { Ok(()) } else { bail!(why) }
 }
 
 impl Workshop {
@@ -103,15 +86,19 @@ impl Workshop {
         let _ = std::fs::remove_dir_all(self.results());
     }
 
-    /// An error means that the item is worth running again. Any other failure is for the client.
-    pub fn run(&self, job: &[u8], item: &[u8], out: &mut (impl Write + Send)) -> io::Result<()> {
+    /// The outer error means that the item is worth running again. The inner one is for the client.
+    pub fn run(
+        &self,
+        job: &[u8],
+        item: &[u8],
+        out: &mut (impl Write + Send),
+    ) -> io::Result<anyhow::Result<()>> {
         let fault = Fault::default();
         let done = self.prepare(job, &fault).and_then(|prepared| {
             Bench { workshop: self, job: &prepared.job, tables: &prepared.tables, fault: &fault }
                 .run(serde_json::from_slice(item)?, prepared.enricher.as_ref(), out)
         });
-        fault.check()?;
-        write_verdict(out, &done.err().map(|why| why.to_string()).unwrap_or_default())
+        fault.check().map(|()| done)
     }
 
     fn prepare(&self, bytes: &[u8], fault: &Fault) -> anyhow::Result<Arc<Prepared>> {

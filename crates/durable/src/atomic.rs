@@ -9,6 +9,9 @@ use crate::error::Context;
 use crate::folder::{parent, sync_folder, temporary_beside};
 use crate::{Disk, PRIVATE_FILE};
 
+/// A large file goes to the disk in steps of this size, so that its sync has little left to wait for.
+const SEND_BYTES: u64 = 8 << 20;
+
 /// Replaces `path` with a private file that holds `bytes`, atomically and durably.
 pub fn write(disk: &Arc<dyn Disk>, path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = AtomicFile::create(disk, path, PRIVATE_FILE)?;
@@ -22,6 +25,8 @@ pub fn write(disk: &Arc<dyn Disk>, path: &Path, bytes: &[u8]) -> io::Result<()> 
 pub struct AtomicFile {
     file: File,
     length: u64,
+    /// How many bytes are on their way to the disk.
+    sent: u64,
     name: StagedFile,
 }
 
@@ -32,7 +37,7 @@ impl AtomicFile {
         let file = disk.create(&temporary, mode).doing("create", path)?;
         let name =
             StagedFile { disk: Arc::clone(disk), temporary: Some(temporary), path: path.into() };
-        Ok(Self { file, length: 0, name })
+        Ok(Self { file, length: 0, sent: 0, name })
     }
 
     /// The open file, to read back or to set its owner and mode.
@@ -41,7 +46,7 @@ impl AtomicFile {
     }
 
     /// How many bytes have been written.
-    pub fn written(&self) -> u64 {
+    pub(crate) fn written(&self) -> u64 {
         self.length
     }
 
@@ -61,6 +66,9 @@ impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.name.disk.write(&self.file, self.length, bytes).doing("write", &self.name.path)?;
         self.length += bytes.len() as u64;
+        if self.length - self.sent >= SEND_BYTES {
+            send_on(&self.file, std::mem::replace(&mut self.sent, self.length)..self.length);
+        }
         Ok(bytes.len())
     }
 
@@ -68,6 +76,17 @@ impl Write for AtomicFile {
         Ok(())
     }
 }
+
+/// Has the kernel begin to write some bytes out. Linux takes this advice so, and since the pages are
+/// still dirty, they stay cached. The sync reports any failure.
+#[cfg(target_os = "linux")]
+fn send_on(file: &File, bytes: std::ops::Range<u64>) {
+    let length = std::num::NonZero::new(bytes.end - bytes.start);
+    let _ = rustix::fs::fadvise(file, bytes.start, length, rustix::fs::Advice::DontNeed);
+}
+
+#[cfg(not(target_os = "linux"))]
+fn send_on(_: &File, _: std::ops::Range<u64>) {}
 
 /// A temporary file's claim on its final name, which [`Batch::publish`](crate::Batch::publish)
 /// takes up. Dropped unused, it removes the file.

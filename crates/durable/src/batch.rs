@@ -71,7 +71,8 @@ impl Batch {
         Ok(())
     }
 
-    /// Waits until every change so far would survive a crash.
+    /// Waits until every change so far would survive a crash. Only one thread at a time may call
+    /// it, and none after an error.
     pub fn sync(&self) -> io::Result<()> {
         let mut unsynced = std::mem::take(&mut *self.unsynced());
         if CAN_SYNC_FILE_SYSTEM && unsynced.folders.len() > FEW {

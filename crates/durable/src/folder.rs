@@ -25,7 +25,7 @@ pub(crate) fn temporary_beside(path: &Path) -> PathBuf {
 }
 
 /// Whether `path` names a file that an [`AtomicFile`](crate::AtomicFile) has not committed.
-pub fn is_temporary(path: &Path) -> bool {
+fn is_temporary(path: &Path) -> bool {
     let random = path
         .file_name()
         .and_then(|name| name.to_str()?.strip_prefix(TEMPORARY_PREFIX))
