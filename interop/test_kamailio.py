@@ -32,6 +32,7 @@ def call(folder, config, ports, number, code=0):
         ("redirect", "2025550143", "INVITE sip:+12025550143;npdi;rn=+13035550100@"),
         ("redirect", "+12025550144", "INVITE sip:+12025550144;npdi@"),
         ("redirect", "2025550166", ";npdi;rn=D2%3B%3E%21%0D%0AVia%3A%20x@"),
+        ("redirect", "911", "INVITE sip:911@"),
         ("pdb", "12025550143", "X-Carrier-Id: 12\n"),
         ("pdb", "12025550144", "X-Carrier-Id: 0\n"),
         ("redis", "2025550143", "INVITE sip:2025550143;npdi;rn=3035550100@"),

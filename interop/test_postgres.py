@@ -118,3 +118,14 @@ def test_a_sync_that_is_killed_loses_and_repeats_nothing(numdip, url):
     assert rows(url, "sites") == {"a": {"n": "1"}, "b": {"n": "2"}}
     assert sync(numdip, url, "sites") == (1, 1)
     assert rows(url, "sites") == {"a": {"n": "5"}}
+
+
+def test_a_version_that_a_restored_store_made_is_not_taken_for_the_one_synced(numdip, url):
+    store, backup = numdip.folder / "store", numdip.folder / "backup"
+    shutil.copytree(store, backup)
+    numdip.load("ported", "number,lrn\n2025550143,1\n", "--merge")
+    numdip("sync", "ported", url)
+    shutil.rmtree(store)
+    backup.rename(store)
+    numdip.load("ported", "number,lrn\n2025550143,2\n", "--merge")
+    assert "--restart" in numdip("sync", "ported", url, code=2).stderr

@@ -182,7 +182,7 @@ impl Enricher {
             .as_ref()
             .map(|it| format!("{:?}", (it.columns(), it.portability.is_some())))
             .unwrap_or_default();
-        // With no time to go by, dated rows come into force as the days pass.
+        // With no time to go by, dated rows come into force as the days pass. Within a day, a rerun skips.
         let day = (at.is_none() && tables.iter().any(|table| table.has_dates()))
             .then(|| now_ms() / DAY_MS);
         let (reading, numbers) =

@@ -188,7 +188,7 @@ fn describe(batch: &Batch, times: &TimeReader, numbers: &numdip_number::Options)
         None => Keying::of_feed(&columns, &rows, |values| holds("", values, times, numbers)),
     };
     let mut format = match shape.framing() {
-        Framing::Fixed(_) => "fixed width".into(),
+        Framing::Fixed { .. } => "fixed width".into(),
         Framing::Delimited { dialect, .. }
             if shape.format() == numdip_records::InputFormat::Csv =>
         {

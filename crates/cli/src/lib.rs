@@ -8,10 +8,10 @@
 pub mod commands;
 pub mod options;
 pub mod output;
+pub mod pipe;
 pub mod progress;
 pub mod report;
 
-use std::io;
 use std::process::ExitCode;
 
 /// With many counters it decides calls a fifth faster than glibc's, and it gives freed memory back.
@@ -32,15 +32,10 @@ pub struct Cli {
 pub fn exit_code(outcome: commands::Outcome) -> ExitCode {
     match outcome {
         Ok(code) => code,
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(_) if pipe::has_closed() => ExitCode::SUCCESS,
         Err(error) => {
             report::warning(error);
             ExitCode::from(commands::FAILED)
         }
     }
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -2,14 +2,17 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use numdip_durable::{AtomicFile, PRIVATE_FILE};
 use numdip_records::write::{Format, RowWriter};
-use numdip_records::{Cell, Compression, Packer, Piece};
+use numdip_records::{Cell, Compression, Input, Packer, Piece};
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::pipe::Pipe;
 
 /// The flags of every command that prints rows.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -30,9 +33,9 @@ pub type Rows = RowWriter<Destination>;
 /// Where the bytes go.
 pub enum Destination {
     /// Standard output.
-    Standard(io::Stdout),
+    Standard(Pipe<io::Stdout>),
     /// A device or a pipe, such as `/dev/null`, which a rename would replace.
-    Stream(File),
+    Stream(Pipe<File>),
     /// A file, private to its owner.
     File(AtomicFile),
     /// One of those, compressed.
@@ -54,6 +57,23 @@ impl OutputOptions {
         self.path().is_none() && io::stdout().is_terminal()
     }
 
+    /// Fails if the rows would replace one of the files that they come from.
+    pub fn check_apart_from(&self, inputs: &[Input]) -> anyhow::Result<()> {
+        let identity = |path: &Path| {
+            fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()))
+        };
+        let Some((path, output)) = self.path().and_then(|it| Some((it, identity(it)?))) else {
+            return Ok(());
+        };
+        let is_input = inputs.iter().any(|input| identity(&input.path) == Some(output));
+        anyhow::ensure!(
+            !is_input,
+            "{} is one of the inputs; give --output another file",
+            path.display()
+        );
+        Ok(())
+    }
+
     /// Opens the output for rows with these columns.
     pub fn open(&self, columns: &[impl AsRef<str>]) -> io::Result<Rows> {
         let format = self.format();
@@ -64,7 +84,7 @@ impl OutputOptions {
                     "that --format is not text; name a file for it with --output",
                 ));
             }
-            None => Destination::Standard(io::stdout()),
+            None => Destination::Standard(crate::pipe::stdout()),
         };
         RowWriter::new(format, columns, destination)
     }
@@ -145,7 +165,12 @@ impl Destination {
             let named = |error: io::Error| {
                 io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
             };
-            return File::options().write(true).open(path).map(Self::Stream).map_err(named);
+            return File::options()
+                .write(true)
+                .open(path)
+                .map(Pipe)
+                .map(Self::Stream)
+                .map_err(named);
         }
         // Through a link, it is the target that is replaced.
         let path = if path.is_symlink() { &fs::canonicalize(path)? } else { path };

@@ -12,7 +12,7 @@ use crate::options::Global;
 pub fn summary(global: &Global, summary: &impl Serialize) -> anyhow::Result<()> {
     let summary = serde_json::to_value(summary)?;
     if global.json {
-        writeln!(io::stdout(), "{summary}")?;
+        writeln!(crate::pipe::stdout(), "{summary}")?;
         return Ok(());
     }
     let fields = summary.as_object().into_iter().flatten();

@@ -40,6 +40,11 @@ pub fn find_name(reference: &str, names: &[String]) -> Option<usize> {
     exact.or_else(|| names.iter().position(|name| same_name(reference, name)))
 }
 
+/// The column that a reference such as `3` stands for, which counts from 1.
+pub fn position(reference: &str) -> Option<usize> {
+    reference.trim().parse::<usize>().ok()?.checked_sub(1)
+}
+
 /// The place among `known` of each of `names`, which are distinct, adding those that are new. A
 /// name takes one that differs in case only if no other of `names` has taken that.
 pub fn number_names(known: &mut Vec<String>, names: &[String]) -> Vec<usize> {

@@ -226,7 +226,12 @@ impl Judge<'_> {
             Reading::Certain(time) | Reading::Deciding(_, time) => test(time),
             Reading::Ambiguous { dmy, mdy } => {
                 if self.order.is_none() && self.failure.is_none() && test(dmy) != test(mdy) {
-                    let order = (self.dates)(self.term.column.unwrap_or(0));
+                    let unnamed = "a date could be day first or month first; name its column in the term, \
+                                   or say which with --date-order dmy or mdy";
+                    let order = self
+                        .term
+                        .column
+                        .map_or_else(|| Err(Error::Data(unnamed.into())), self.dates);
                     self.order = order.map_err(|error| self.fail(error)).ok();
                 }
                 test(if self.order == Some(DateOrder::Mdy) { mdy } else { dmy })

@@ -27,6 +27,6 @@ pub use filter::{BatchRecords, Filter, Query, Records, Selection};
 pub use groups::{GroupId, Groups};
 pub use judge::{Dates, Judge, Scratch, Verdict};
 pub use literal::Literals;
-pub use ordering::{Ordering, decimal, may_part_thousands, put_text};
+pub use ordering::{Ordering, comma_decimal, decimal, may_part_thousands, put_text};
 pub use sorter::{Sorter, put_cell, take_cell};
 pub use term::{Context, OpenedSet, Set, Term, Wanted};

@@ -69,7 +69,7 @@ pub fn may_part_thousands(text: &[u8]) -> bool {
 }
 
 /// A number with a decimal comma, unless that could be one between thousands.
-fn comma_decimal(text: &str) -> Option<Decimal> {
+pub fn comma_decimal(text: &str) -> Option<Decimal> {
     let (whole, fraction) = text.strip_prefix(['+', '-']).unwrap_or(text).split_once(',')?;
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
     (is_digits(whole) && is_digits(fraction) && !may_part_thousands(text.as_bytes()))

@@ -25,7 +25,8 @@ pub struct Sorter {
     records: Vec<(u128, usize)>,
     /// A key that is known to come after all that are wanted.
     bar: Option<Vec<u8>>,
-    runs: Vec<File>,
+    /// Each with how many times its records have been merged, the most first.
+    runs: Vec<(u8, File)>,
 }
 
 fn split(record: &[u8]) -> (&[u8], &[u8]) {
@@ -78,6 +79,7 @@ impl Sorter {
     pub fn merge(&mut self, mut other: Self) -> io::Result<()> {
         self.memory += other.memory;
         self.runs.append(&mut other.runs);
+        self.runs.sort_by_key(|&(merges, _)| Reverse(merges));
         let mut records = other.records.iter().map(|&(_, at)| split(&other.bytes[at..]));
         records.try_for_each(|(key, value)| self.push(key, value))
     }
@@ -101,11 +103,13 @@ impl Sorter {
     }
 
     fn spill(&mut self) -> io::Result<()> {
-        let runs =
-            self.runs.split_off(if self.runs.len() < MAX_RUNS { self.runs.len() } else { 0 });
+        // Only runs of a size are merged, so a record is written once more for each 64-fold growth.
+        let crowded = self.runs.chunk_by(|a, b| a.0 == b.0).rfind(|like| like.len() >= MAX_RUNS);
+        let merges = crowded.map_or(0, |like| like[0].0 + 1);
+        let runs = self.runs.split_off(self.runs.partition_point(|run| run.0 >= merges));
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile()?);
         self.drain(runs, |key, value| write(&mut out, key, value).map(ControlFlow::Continue))?;
-        self.runs.push(out.into_inner()?);
+        self.runs.push((merges, out.into_inner()?));
         Ok(())
     }
 
@@ -121,12 +125,12 @@ impl Sorter {
     /// Merges the records in memory with `runs`.
     fn drain<E: From<io::Error>>(
         &mut self,
-        runs: Vec<File>,
+        runs: Vec<(u8, File)>,
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, E>,
     ) -> Result<(), E> {
         self.sort();
         let (mut readers, mut heads) = (Vec::new(), BinaryHeap::new());
-        for mut run in runs {
+        for (_, mut run) in runs {
             run.rewind()?;
             let (mut reader, mut head) = (
                 BufReader::with_capacity(BUFFER_BYTES, run),

@@ -5,6 +5,7 @@ use crate::template::{Part, Template, push_padded};
 
 /// The most keys that one row may stand for.
 const MAX_CODES: usize = 10_000;
+const MAX_DIGITS: usize = 15;
 const SEPARATORS: [u8; 5] = *b",;/\n\r";
 
 /// Whether a cell could be read as more than one code.
@@ -34,7 +35,7 @@ pub(crate) fn expand<'a>(
         let longer = keys.iter().flat_map(|key| codes.iter().map(move |code| (key, code))).map(
             |(key, code)| {
                 let mut key = key.clone();
-                push_padded(&mut key, code, width);
+                push_padded(&mut key, code, width, true);
                 key
             },
         );
@@ -52,7 +53,10 @@ fn codes(cell: &[u8], rule: Codes) -> Option<Vec<Vec<u8>>> {
         let item = str::from_utf8(item).ok()?.trim();
         match item.split_once('-').map(|(first, last)| (first.trim(), last.trim())) {
             Some((first, last)) => {
-                let (from, to): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
+                let [first, last] = [first, last].map(|end| end.strip_prefix('+').unwrap_or(end));
+                let read =
+                    |end: &str| end.parse::<usize>().ok().filter(|_| end.len() <= MAX_DIGITS);
+                let (from, to) = (read(first)?, read(last)?);
                 let is_range =
                     first.len() == last.len() && from <= to && to - from + codes.len() < MAX_CODES;
                 codes.extend(
@@ -87,6 +91,8 @@ mod tests {
         assert_eq!(expanded("61 38, 39", Codes::Stem).unwrap(), "6138|6139");
         assert_eq!(expanded("61 08 - 10;2", Codes::Stem).unwrap(), "6108|6109|6110|612");
         assert_eq!(expanded("6138 6139,7", Codes::List).unwrap(), "6138|6139|7");
+        assert_eq!(expanded("+6138-+6139", Codes::List).unwrap(), "6138|6139");
+        assert_eq!(expanded("1,00000000000000000000-18446744073709551615", Codes::List), None);
         assert_eq!(expanded("1-202", Codes::List), None);
         assert_eq!(expanded("100000-999999", Codes::List), None);
     }

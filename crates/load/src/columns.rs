@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use numdip_records::{Batch, Problem, find_name};
+use numdip_records::{Batch, Problem, find_name, position};
 use numdip_store::number_names;
 
 use crate::compare::{Rule, covers, path_within};
@@ -48,9 +48,7 @@ impl Registry {
     pub(crate) fn plan(&self, feed: &Feed, roles: &Roles, batch: &Batch) -> Result<Plan> {
         let (names, requested) = (batch.columns(), batch.requested());
         let is_ignored = |column: usize| {
-            feed.ignore
-                .iter()
-                .any(|it| covers(it, &names[column]) || it.trim().parse() == Ok(column + 1))
+            feed.ignore.iter().any(|it| covers(it, &names[column]) || position(it) == Some(column))
         };
         let mut columns = Vec::new();
         for column in requested[roles.keep.clone()].iter().flatten() {
@@ -83,8 +81,8 @@ impl Registry {
             return Err(Problem::TooManyColumns.at(batch.file(), None).into());
         }
         firsts.resize(numbered.len(), (usize::MAX, 0, 0));
-        for (position, &id) in ids.iter().enumerate() {
-            firsts[id] = firsts[id].min((batch.input(), batch.sequence(), position));
+        for (place, &id) in ids.iter().enumerate() {
+            firsts[id] = firsts[id].min((batch.input(), batch.sequence(), place));
         }
         let own = (0..names.len()).filter(|&column| !batch.is_nested(column));
         number_names(all, &Vec::from_iter(own.map(|column| names[column].clone())));
@@ -94,7 +92,7 @@ impl Registry {
                 !batch.is_nested(column) || batch.rows().any(|row| row.cell(column).is_some())
             });
         }
-        let mut stored = vec![None; names.len()];
+        let (mut stored, feed) = (vec![None; names.len()], &feed.by_name(names));
         for (column, id) in columns.into_iter().zip(ids) {
             stored[column] = Some((id, Rule::new(feed, &numbered[id])));
         }
@@ -120,7 +118,8 @@ pub(crate) struct Columns {
     pub(crate) order: Vec<usize>,
     /// The name of the `--latest-by` column, which may have been given by position.
     pub(crate) rank: Option<String>,
-    all: Vec<String>,
+    /// Every column, stored or not.
+    pub(crate) all: Vec<String>,
     answered: Vec<bool>,
 }
 
@@ -133,8 +132,7 @@ impl Columns {
     /// The names by which the table will know the columns of a place, which must be stored.
     pub(crate) fn place(&self, given: &[String]) -> Result<Vec<String>> {
         let name = |reference: &String| {
-            let position = reference.trim().parse::<usize>().ok().and_then(|it| it.checked_sub(1));
-            let name = position.and_then(|it| self.all.get(it)).unwrap_or(reference);
+            let name = position(reference).and_then(|it| self.all.get(it)).unwrap_or(reference);
             let is_stored = |stored: &String| path_within(stored, name).is_some();
             if self.all.is_empty() || self.names.iter().any(is_stored) {
                 return Ok(name.clone());
@@ -167,9 +165,7 @@ impl Columns {
             let names_it = |column: &String| {
                 covers(reference, column) || path_within(column, reference).is_some()
             };
-            self.all.is_empty()
-                || self.all.iter().any(names_it)
-                || reference.trim().parse::<usize>().is_ok()
+            self.all.is_empty() || self.all.iter().any(names_it) || position(reference).is_some()
         };
         match unanswered
             .map(|(reference, _)| reference)

@@ -11,7 +11,7 @@ use numdip_store::{
 };
 
 use crate::compare::Comparer;
-use crate::diff::{Differ, Part};
+use crate::diff::{Differ, Part, StoredRank};
 use crate::guards::{self, Overlaps};
 use crate::intake::{self, Intake};
 use crate::settle::Settler;
@@ -104,6 +104,11 @@ impl Delivery<'_> {
             ));
         };
         let source = self.source_in(&table)?;
+        if table.shards().is_some() {
+            return Err(numdip_store::Error::InShards(table.name().into()).into());
+        } else if self.mode == Mode::Delete {
+            table.source_index(&source)?;
+        }
         let settings = Settings::remembered(&table, &source, &self.settings, self.forget)?
             .with(&self.settings)?;
         Ok((source, settings))
@@ -140,6 +145,10 @@ impl Delivery<'_> {
             settings.feed.place = intake.columns.place(&settings.feed.place)?;
         }
 
+        if self.mode == Mode::Complete {
+            settings.feed.latest_order = intake.orders[1];
+        }
+
         let mut update = store.update(table, self.dry_run)?;
         if self.source_in(update.table())? != source {
             return Err(Error::Options(
@@ -151,7 +160,8 @@ impl Delivery<'_> {
         let ids = update.number_columns(&intake.columns.names)?;
         let before = update.table().clone();
         let old = &before.sources()[before.source_index(&source)?];
-        let comparer = Comparer::new(&settings.feed, before.all_columns(), ids);
+        let comparer =
+            Comparer::new(&settings.feed.by_name(&intake.columns.all), before.all_columns(), ids);
         let mut differ = self.differ(
             &settings,
             &intake,
@@ -165,8 +175,10 @@ impl Delivery<'_> {
                 rank_column(&before, &source, intake.columns.rank.as_ref().unwrap_or(given))
             })
             .transpose()?;
-        differ.stored_rank = rank.map(|id| {
-            (id, TimeReader::new(&settings.feed.input.zone, settings.feed.input.date_order))
+        differ.stored_rank = rank.map(|column| StoredRank {
+            column,
+            times: TimeReader::new(&settings.feed.input.zone, settings.feed.input.date_order),
+            order: settings.feed.latest_order.or(intake.orders[1]),
         });
         let spans = spans(&differ);
         let mut step = update.start_step(&source, spans.len())?;
@@ -215,14 +227,15 @@ impl Delivery<'_> {
         let (names, order) = (&intake.columns.names, &intake.columns.order);
         let columns = Vec::from_iter(order.iter().map(|&column| names[column].clone()));
         let ids = (0..names.len()).filter_map(|column| order.iter().position(|&it| it == column));
-        let comparer = Comparer::new(&settings.feed, &columns, ids.collect());
+        let comparer =
+            Comparer::new(&settings.feed.by_name(&intake.columns.all), &columns, ids.collect());
         let differ = self.differ(settings, &intake, &comparer, Recorder::default(), 0);
         let mut table = TemporaryTable::new(intake.sorted.matching, intake.sorted.rows() as u64)?;
         let outcome =
             diff(&differ, settings, &spans(&differ), |changes| table.append(changes.into_rows()))?;
         let mut summary = Summary { keys: outcome.growth as u64, ..intake.summary.clone() };
         summary += outcome.summary;
-        if summary.keys == 0 && !self.allow_shrink {
+        if summary.keys == 0 {
             return Err(Error::Refused(format!("{name} has no row with both a key and a value")));
         }
         Ok((

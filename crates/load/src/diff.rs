@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use numdip_number::Prefix;
-use numdip_records::time::TimeReader;
+use numdip_records::time::{DateOrder, TimeReader};
 use numdip_store::{Changes, Merge, Recorder, Span};
 use numdip_table::{Entry, Key, Marks, Match, Rows};
 
@@ -23,9 +23,16 @@ pub(crate) struct Differ<'a> {
     pub(crate) recorder: Recorder<'a>,
     /// Keys that the delivery lacks are removed.
     pub(crate) is_complete: bool,
-    /// The table's number for the `--latest-by` column, if a stored row can outrank a delivered one.
-    pub(crate) stored_rank: Option<(usize, TimeReader)>,
+    /// Set if a stored row can outrank a delivered one.
+    pub(crate) stored_rank: Option<StoredRank>,
     pub(crate) now: i64,
+}
+
+/// How to read the table's own `--latest-by` values.
+pub(crate) struct StoredRank {
+    pub(crate) column: usize,
+    pub(crate) times: TimeReader,
+    pub(crate) order: Option<DateOrder>,
 }
 
 /// What one span gave.
@@ -231,12 +238,22 @@ impl Differ<'_> {
         row: &Row,
         scratch: &mut Vec<u8>,
     ) -> Result<bool> {
-        let (Some((id, times)), Some(rank)) = (&self.stored_rank, self.settler.rank(row)) else {
+        let Some(StoredRank { column, times, order }) = &self.stored_rank else { return Ok(false) };
+        let rank = self.settler.rank(row);
+        // A deletion often has nothing but its key.
+        if rank.is_none() && row.action != Action::Put {
             return Ok(false);
-        };
-        let stored =
-            stored.cell(*id, scratch)?.and_then(|cell| Moment::of_stored(cell.text, times));
-        Ok(stored.is_some_and(|stored| stored.value(self.settler.orders[1]) > rank))
+        }
+        let text = stored.cell(*column, scratch)?.map_or(&[][..], |cell| cell.text);
+        let is_later = |order| Moment::of_stored(text, times).map(|it| it.value(order)) > rank;
+        if order.is_none() && is_later(Some(DateOrder::Dmy)) != is_later(Some(DateOrder::Mdy)) {
+            return Err(Error::Refused(format!(
+                "the table has {:?}, which could be day first or month first; \
+                 say which with --date-order dmy or mdy",
+                String::from_utf8_lossy(text)
+            )));
+        }
+        Ok(is_later(*order))
     }
 
     /// Whether `rows` are the `count` stored ones from `first` on, in any order.

@@ -1,4 +1,4 @@
-//! Why a delivery is refused. In every case the table stays as it was.
+//! Why a delivery is refused. Unless the disk failed while it was being published, the table stays as it was.
 
 use std::io;
 

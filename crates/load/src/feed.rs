@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use numdip_records::time::DateOrder;
+use numdip_records::{find_name, position};
 use numdip_store::{Match, SourceSettings, Table};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,11 +40,25 @@ pub struct Feed {
     pub require: Vec<String>,
     pub on_conflict: Option<OnConflict>,
     pub latest_by: Option<String>,
+    /// No option: the order of day and month that the last complete delivery had in that column.
+    pub latest_order: Option<DateOrder>,
     pub effective: Option<String>,
     pub unordered: Vec<String>,
     pub fold_case: Vec<String>,
     pub max_rejects: Option<MaxRejects>,
     pub place: Vec<String>,
+}
+
+impl Feed {
+    /// The same feed, with the name among `columns` of each that is compared by its position.
+    pub(crate) fn by_name(&self, columns: &[String]) -> Self {
+        let mut feed = self.clone();
+        for reference in feed.unordered.iter_mut().chain(&mut feed.fold_case) {
+            let place = position(reference).filter(|_| find_name(reference, columns).is_none());
+            place.and_then(|it| columns.get(it)).inspect(|name| reference.clone_from(name));
+        }
+        feed
+    }
 }
 
 /// What to do with different rows for one key.

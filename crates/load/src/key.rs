@@ -53,12 +53,10 @@ impl Keying {
         let feed = &settings.feed;
         let missing =
             "say which column holds the key with --key; `numdip inspect PATH` shows the columns";
-        let first = Template::parse(
-            feed.key.as_ref().ok_or_else(|| Error::Options(missing.into()))?,
-            request,
-        )?;
-        let last = feed.key_end.as_ref().map(|last| Template::parse(last, request)).transpose()?;
         let matching = feed.matching.unwrap_or_default();
+        let mut parse = |key: &String| Template::parse(key, matching == Match::Text, request);
+        let first = parse(feed.key.as_ref().ok_or_else(|| Error::Options(missing.into()))?)?;
+        let last = feed.key_end.as_ref().map(parse).transpose()?;
         let is_listed = matches!(feed.codes, Some(Codes::List | Codes::Stem));
         if last.is_some() && matching != Match::Range {
             return Err(Error::Options("--key-end needs --match range".into()));

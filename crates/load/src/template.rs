@@ -6,6 +6,8 @@ const MAX_WIDTH: usize = 64;
 
 pub(crate) struct Template {
     pub(crate) parts: Vec<Part>,
+    /// The key is a text id, in which `1.0` need not be a number.
+    is_text: bool,
 }
 
 pub(crate) enum Part {
@@ -19,13 +21,13 @@ pub(crate) enum Part {
 
 impl Template {
     /// Reads a template, and adds the columns that it needs to `request`.
-    pub(crate) fn parse(template: &str, request: &mut Vec<String>) -> Result<Self> {
+    pub(crate) fn parse(template: &str, is_text: bool, request: &mut Vec<String>) -> Result<Self> {
         let mut column = |name: &str, width| {
             request.push(name.into());
             Part::Column { request: request.len() - 1, width }
         };
         if !template.contains('{') {
-            return Ok(Self { parts: vec![column(template, 0)] });
+            return Ok(Self { parts: vec![column(template, 0)], is_text });
         }
         let (mut parts, mut rest) = (Vec::new(), template);
         while let Some((text, after)) = rest.split_once('{') {
@@ -42,7 +44,7 @@ impl Template {
         }
         parts.push(Part::Text(rest.into()));
         parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
-        Ok(Self { parts })
+        Ok(Self { parts, is_text })
     }
 
     /// The places in the request of the template's columns.
@@ -68,7 +70,9 @@ impl Template {
         for part in &self.parts {
             match *part {
                 Part::Text(ref text) => scratch.extend_from_slice(text.as_bytes()),
-                Part::Column { request, width } => push_padded(scratch, cell(request)?, width),
+                Part::Column { request, width } => {
+                    push_padded(scratch, cell(request)?, width, !self.is_text || width > 0)
+                }
             }
         }
         Some(scratch)
@@ -76,9 +80,11 @@ impl Template {
 }
 
 /// Appends a part of a key. A spreadsheet may have made `204.0` or `="0204"` of its digits.
-pub(crate) fn push_padded(out: &mut Vec<u8>, text: &[u8], width: usize) {
-    let unwrapped =
-        text.strip_suffix(b".0").or_else(|| text.strip_prefix(b"=\"")?.strip_suffix(b"\""));
+pub(crate) fn push_padded(out: &mut Vec<u8>, text: &[u8], width: usize, is_number: bool) {
+    let unwrapped = text
+        .strip_suffix(b".0")
+        .filter(|_| is_number)
+        .or_else(|| text.strip_prefix(b"=\"")?.strip_suffix(b"\""));
     let text = unwrapped.filter(|digits| digits.iter().all(u8::is_ascii_digit)).unwrap_or(text);
     out.resize(out.len() + width.saturating_sub(text.len()), b'0');
     out.extend_from_slice(text);

@@ -59,20 +59,21 @@ impl Reader {
 
     /// Reads the first digits of international numbers, after any `+` or exit code.
     pub fn read_prefix(&self, text: &[u8]) -> Result<Prefix, NoNumber> {
+        self.spelt_prefix(text, |Spelling { digits, .. }| {
+            international_start(self.after_prefix_exit(digits).unwrap_or(digits))
+        })
+    }
+
+    fn spelt_prefix(
+        &self,
+        text: &[u8],
+        read: impl Fn(&Spelling) -> Result<u64, NoNumber>,
+    ) -> Result<Prefix, NoNumber> {
         // A prefix has no extension, so `6138,39` is a list, which must not pass for its first item.
         if text.contains(&b',') {
             return Err(NoNumber::NotDigits);
         }
-        self.spelt(text, |spelling| {
-            let digits = self.after_prefix_exit(&spelling.digits).unwrap_or(&spelling.digits);
-            match digits {
-                [] | [b'0', b'0', ..] => Err(NoNumber::UnknownCountry),
-                [b'0', ..] => Err(NoNumber::NationalPrefix),
-                [b'5', b'2', b'1', rest @ ..] => join(MEXICO, rest),
-                _ => join(0, digits),
-            }
-            .and_then(|digits| Prefix::from_digits(digits).ok_or(NoNumber::TooLong))
-        })
+        self.spelt(text, |spelling| Prefix::from_digits(read(spelling)?).ok_or(NoNumber::TooLong))
     }
 
     /// Reads the first digits of a number as someone in the region would write them: `0722` in
@@ -82,14 +83,15 @@ impl Reader {
         else {
             return self.read_prefix(text);
         };
-        self.spelt(text, |Spelling { plus, digits, .. }| {
+        self.spelt_prefix(text, |Spelling { plus, digits, .. }| {
             let has_code = Plan::split(digits).is_some_and(|(plan, _)| plan.code == home.code);
-            let digits = match home.after_exit(digits).or(digits.strip_prefix(b"00")) {
-                Some(rest) => join(0, rest),
-                None if *plus || has_code && self.options.numbers.is_none() => join(0, digits),
+            match home.after_exit(digits).or(digits.strip_prefix(b"00")) {
+                Some(rest) => international_start(rest),
+                None if *plus || has_code && self.options.numbers.is_none() => {
+                    international_start(digits)
+                }
                 None => join(home.code, home.after_trunk(digits)),
-            };
-            Prefix::from_digits(digits?).ok_or(NoNumber::TooLong)
+            }
         })
     }
 
@@ -269,6 +271,16 @@ impl<'a> Reading<'a> {
             Some(rest) => Self::after_code(plan, rest, second),
             None => Self { plan, national: home.national(digits, second), had_code: false },
         }
+    }
+}
+
+/// The first digits of an international number, which follow its `+` or exit code.
+fn international_start(digits: &[u8]) -> Result<u64, NoNumber> {
+    match digits {
+        [] | [b'0', b'0', ..] => Err(NoNumber::UnknownCountry),
+        [b'0', ..] => Err(NoNumber::NationalPrefix),
+        [b'5', b'2', b'1', rest @ ..] => join(MEXICO, rest),
+        _ => join(0, digits),
     }
 }
 

@@ -44,7 +44,7 @@ impl Changes<'_> {
             }
             return Ok(());
         };
-        self.table.touched_since(since, visit)
+        self.table.touched_since(since, |key| visit(key, self.table.find(key)?))
     }
 
     /// A key with several rows, or with dates, has an array in each column: an item for each row.

@@ -91,7 +91,7 @@ pub fn sync(
         (summary.written, summary.deleted) =
             apply(&mut transaction, &target.name, &names, updates)?;
     }
-    target.set_cursor(&mut transaction, Cursor { id: table.id(), version: table.version() })?;
+    target.set_cursor(&mut transaction, table.stamp())?;
     transaction.commit()?;
     Ok(summary)
 }
@@ -99,7 +99,13 @@ pub fn sync(
 /// The version from which changes are needed.
 fn check(cursor: Cursor, table: &Table, into: &str) -> Result<u64> {
     let (name, version) = (table.name(), cursor.version);
-    let why = if cursor.id != table.id() || version > table.version() {
+    let stamp = cursor.changed_at.map(|changed_at| numdip_store::Stamp {
+        id: cursor.id,
+        version,
+        changed_at,
+    });
+    let has_diverged = stamp.map(|it| table.descends_from(it)).transpose()? == Some(false);
+    let why = if cursor.id != table.id() || version > table.version() || has_diverged {
         format!("{into} was filled from another table than today's {name}")
     } else if version < table.oldest_version() {
         format!("{into} holds version {version}, which is older than the history of {name}")

@@ -19,6 +19,8 @@ const RESERVED: [&str; 8] =
 pub(crate) struct Cursor {
     pub(crate) id: u64,
     pub(crate) version: u64,
+    /// When that version was made, which tells it from one that a restored store made.
+    pub(crate) changed_at: Option<i64>,
 }
 
 /// One of our columns, as the target has it.
@@ -88,7 +90,9 @@ impl Target {
         };
         let cursor = found.get::<_, Option<&str>>(0).and_then(|comment| {
             let (id, version) = comment.strip_prefix(MARK)?.trim().split_once(" version ")?;
-            Some(Cursor { id: u64::from_str_radix(id, 16).ok()?, version: version.parse().ok()? })
+            let (version, time) = version.split_once(" at ").unwrap_or((version, ""));
+            let (id, version) = (u64::from_str_radix(id, 16).ok()?, version.parse().ok()?);
+            Some(Cursor { id, version, changed_at: time.parse().ok() })
         });
         if cursor.is_none() {
             return Err(Error::Refused(format!(
@@ -149,10 +153,10 @@ impl Target {
     pub(crate) fn set_cursor(
         &self,
         transaction: &mut Transaction,
-        Cursor { id, version }: Cursor,
+        numdip_store::Stamp { id, version, changed_at }: numdip_store::Stamp,
     ) -> Result<()> {
         Ok(transaction.batch_execute(&format!(
-            "COMMENT ON TABLE {} IS '{MARK} {id:x} version {version}'",
+            "COMMENT ON TABLE {} IS '{MARK} {id:x} version {version} at {changed_at}'",
             self.name
         ))?)
     }

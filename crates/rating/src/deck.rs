@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use numdip_filter::may_part_thousands;
+use numdip_filter::{comma_decimal, may_part_thousands};
 use numdip_store::{At, Column, Hit, Hits, Lookup, Number, Result, Span};
 
 use crate::prepared::Prepared;
@@ -213,7 +213,9 @@ impl Deck {
                 {
                     for row in entry.rows() {
                         let text = row.cell(id, &mut scratch)?.map_or(&[][..], |cell| cell.text);
-                        if text.contains(&b',') && !may_part_thousands(text) {
+                        let text =
+                            without_currency(str::from_utf8(text).unwrap_or_default().trim());
+                        if comma_decimal(text).is_some() {
                             return Ok(true);
                         }
                     }

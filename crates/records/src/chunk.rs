@@ -175,7 +175,7 @@ fn check_text(batch: &Batch) -> Result<(), Error> {
         None => simdutf8::basic::from_utf8(bytes).is_ok(),
     };
     // Fixed-width fields can cut a character of a valid line in two.
-    let whole_characters = !matches!(batch.shape.framing, Framing::Fixed(_));
+    let whole_characters = !matches!(batch.shape.framing, Framing::Fixed { .. });
     if whole_characters && is_clean(batch.bytes) || batch.bytes.is_ascii() {
         return Ok(());
     }

@@ -1,13 +1,16 @@
 //! Changes some fields of a record, and leaves every other byte as it is.
 
+mod value;
+
 use std::borrow::Cow;
-use std::io::Write;
+
 use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::write::{push_json_string, push_quoted};
-use crate::{Align, Dialect, Escape, Framing, InputFormat, Padding, Problem, Reader, Row, Shape};
+use self::value::{escape, is_plain, is_xml_name, push_delimited, push_padded, unfit, utf8};
+use crate::write::push_json_string;
+use crate::{Dialect, Framing, InputFormat, Padding, Problem, Reader, Row, Shape};
 
 /// A copy of a chunk, in the making. Edits must come in the order of their places.
 pub struct Splice<'a> {
@@ -69,7 +72,7 @@ pub struct Editor {
 
 enum Syntax {
     Delimited { dialect: Dialect, width: usize, moving: usize },
-    Fixed(Vec<Padding>),
+    Fixed { paddings: Vec<Padding>, counts_characters: bool },
     Json,
     Xml,
 }
@@ -88,7 +91,9 @@ impl Editor {
             (_, &Framing::Delimited { dialect, width, moving }) => {
                 Syntax::Delimited { dialect, width, moving }
             }
-            (_, Framing::Fixed(paddings)) => Syntax::Fixed(paddings.clone()),
+            (_, &Framing::Fixed { ref paddings, counts_characters }) => {
+                Syntax::Fixed { paddings: paddings.clone(), counts_characters }
+            }
             (InputFormat::Xml, Framing::Structured) => Syntax::Xml,
             (_, Framing::Structured) => Syntax::Json,
         };
@@ -120,7 +125,7 @@ impl Editor {
     ) -> Result<(), Problem> {
         let mut splice = Splice::new(shape.preamble(), out);
         match &self.syntax {
-            Syntax::Fixed(_) if !added.is_empty() => {
+            Syntax::Fixed { .. } if !added.is_empty() => {
                 return Err(Problem::Invalid(
                     "a fixed-width record has no room for a new column; use --set".into(),
                 ));
@@ -161,10 +166,10 @@ impl Editor {
         }
         let mut fields = row.fields().min(self.width().unwrap_or(usize::MAX));
         for edit in &*edits {
-            let value = &*self.encode(edit.value)?;
             match span(edit) {
-                Some(span) => self.replace(splice, span.range, span.quoted, edit, value)?,
-                None => self.append(splice, row, &mut fields, edit, value)?,
+                Some(span) if span.range.start < splice.copied => return Err(overlap(edit)),
+                Some(span) => self.replace(splice, span.range, span.quoted, edit)?,
+                None => self.append(splice, row, &mut fields, edit)?,
             }
         }
         Ok(())
@@ -177,33 +182,45 @@ impl Editor {
         range: Range<usize>,
         quoted: bool,
         edit: &Edit,
-        value: &[u8],
     ) -> Result<(), Problem> {
-        let old = &splice.source[range.clone()];
+        let (old, value) = (&splice.source[range.clone()], edit.value);
         let out = splice.replace(range);
-        match &self.syntax {
+        let text = match &self.syntax {
             Syntax::Delimited { dialect, .. } => {
-                return push_delimited(out, dialect, value, quoted);
+                return push_delimited(out, dialect, &self.encode(value)?, quoted);
             }
-            Syntax::Fixed(paddings) => {
+            &Syntax::Fixed { ref paddings, counts_characters } => {
                 let padding = edit.column.and_then(|column| paddings.get(column));
-                return push_padded(out, padding, old.len(), edit.name, value);
+                let value = self.encode(value)?;
+                return push_padded(out, (padding, counts_characters), old, edit.name, &value);
             }
             // A number stays a number, if the new value is one.
             Syntax::Json
                 if old[0].is_ascii_digit()
                     && matches!(value, [b'1'..=b'9', rest @ ..] if rest.iter().all(u8::is_ascii_digit)) =>
             {
-                out.extend_from_slice(value);
+                utf8(value)?.into()
             }
-            Syntax::Json => push_json_string(out, utf8(value)?),
-            Syntax::Xml if quoted => write!(out, "\"{}\"", escape(value)?)?,
+            Syntax::Json => return self.push_json(out, utf8(value)?),
+            Syntax::Xml if quoted => format!("\"{}\"", escape(value)?).into(),
             Syntax::Xml if old == b"/>" => {
                 let tag = out.rsplit(|&byte| byte == b'<').next().unwrap_or_default();
-                let name = tag.split(u8::is_ascii_whitespace).next().unwrap_or_default().to_vec();
-                write!(out, ">{}</{}>", escape(value)?, utf8(&name)?)?;
+                let name = tag.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+                format!(">{}</{}>", escape(value)?, utf8(name)?).into()
             }
-            Syntax::Xml => out.extend_from_slice(escape(value)?.as_bytes()),
+            Syntax::Xml => escape(value)?,
+        };
+        out.extend_from_slice(&self.encode(text.as_bytes())?);
+        Ok(())
+    }
+
+    #[inline]
+    fn push_json(&self, out: &mut Vec<u8>, text: &str) -> Result<(), Problem> {
+        let start = out.len();
+        push_json_string(out, text);
+        if self.encoding.is_some() {
+            let written = out.split_off(start);
+            out.extend_from_slice(&self.encode(&written)?);
         }
         Ok(())
     }
@@ -226,48 +243,41 @@ impl Editor {
         row: Row,
         fields: &mut usize,
         edit: &Edit,
-        value: &[u8],
     ) -> Result<(), Problem> {
-        let (raw, end) = (row.raw(), self.end_of(row));
+        let (raw, end, Edit { name, value, .. }) = (row.raw(), self.end_of(row), *edit);
         let is_new =
-            edit.column.is_none_or(|column| row.cell(column).is_none() && !edit.name.contains('.'));
-        let place = match (&self.syntax, edit.column) {
-            (&Syntax::Delimited { width, .. }, None) => width.max(*fields),
-            (&Syntax::Delimited { moving, .. }, Some(column)) if column >= moving + *fields => {
-                column - moving
+            edit.column.is_none_or(|column| row.cell(column).is_none() && !name.contains('.'));
+        let (dialect, place) = match (&self.syntax, edit.column) {
+            (Syntax::Delimited { dialect, width, .. }, None) => (dialect, *width.max(fields)),
+            (Syntax::Delimited { dialect, moving, .. }, Some(column))
+                if column >= moving + *fields =>
+            {
+                (dialect, column - moving)
             }
             (Syntax::Json, _) if is_new && raw.ends_with(b"}") => {
                 let last = end - raw.len() + raw[..raw.len() - 1].trim_ascii_end().len();
                 let out = splice.replace(last..last);
                 out.extend((std::mem::replace(fields, 1) > 0).then_some(b','));
-                push_json_string(out, edit.name);
+                self.push_json(out, name)?;
                 out.push(b':');
-                push_json_string(out, utf8(value)?);
+                return self.push_json(out, utf8(value)?);
+            }
+            (Syntax::Xml, _) if is_new && is_xml_name(name) => {
+                let (value, close) = (escape(value)?, memchr::memrchr(b'<', raw).unwrap_or(0));
+                let (at, text) = match raw.ends_with(b"/>") {
+                    true => (end - 2, format!(" {name}=\"{value}\"")),
+                    false => (end - raw.len() + close, format!("<{name}>{value}</{name}>")),
+                };
+                splice.replace(at..at).extend_from_slice(&self.encode(text.as_bytes())?);
                 return Ok(());
             }
-            (Syntax::Xml, _) if is_new && is_xml_name(edit.name) => {
-                let (name, value) = (edit.name, escape(value)?);
-                let close = end - raw.len() + memchr::memrchr(b'<', raw).unwrap_or(0);
-                return Ok(match raw.ends_with(b"/>") {
-                    true => write!(splice.replace(end - 2..end - 2), " {name}=\"{value}\""),
-                    false => write!(splice.replace(close..close), "<{name}>{value}</{name}>"),
-                }?);
-            }
-            _ => {
-                return Err(Problem::Invalid(format!(
-                    "the record has no place for {:?}",
-                    edit.name
-                )));
-            }
-        };
-        let Syntax::Delimited { dialect, .. } = &self.syntax else {
-            unreachable!("the others have returned")
+            _ => return Err(Problem::Invalid(format!("the record has no place for {name:?}"))),
         };
         let out = splice.replace(end..end);
         out.extend(std::iter::repeat_n(dialect.delimiter, place + 1 - *fields));
         out.extend(dialect.spaced.then_some(b' '));
         *fields = place + 1;
-        push_delimited(out, dialect, value, false)
+        push_delimited(out, dialect, &self.encode(value)?, false)
     }
 
     #[inline(always)]
@@ -282,100 +292,7 @@ impl Editor {
     }
 }
 
-#[inline(always)]
-fn push_delimited(
-    out: &mut Vec<u8>,
-    dialect: &Dialect,
-    value: &[u8],
-    quoted: bool,
-) -> Result<(), Problem> {
-    if !is_plain(dialect, value) {
-        return push_special(out, dialect, value, quoted);
-    }
-    out.extend(quoted.then_some(b'"'));
-    out.extend_from_slice(value);
-    out.extend(quoted.then_some(b'"'));
-    Ok(())
-}
-
-#[inline(always)]
-fn is_plain(dialect: &Dialect, value: &[u8]) -> bool {
-    let is_plain =
-        |byte: u8| ((byte > b'#') | (byte == b' ')) & (byte != dialect.delimiter) & (byte != b'\\');
-    value.iter().fold(true, |plain, &byte| plain & is_plain(byte))
-}
-
-fn push_special(
-    out: &mut Vec<u8>,
-    dialect: &Dialect,
-    value: &[u8],
-    quoted: bool,
-) -> Result<(), Problem> {
-    if dialect.quotes {
-        let begins_comment = dialect.comments && value.starts_with(b"#");
-        if quoted
-            || begins_comment
-            || value.iter().any(|byte| [dialect.delimiter, b'"', b'\r', b'\n'].contains(byte))
-        {
-            push_quoted(out, value);
-        } else {
-            out.extend_from_slice(value);
-        }
-        return Ok(());
-    }
-    for &byte in value {
-        match (dialect.escape, byte == dialect.delimiter) {
-            _ if byte == b'\r' || byte == b'\n' => {
-                return Err(unfit(value, "holds a line break, which this layout cannot"));
-            }
-            (Escape::None, true) => {
-                return Err(unfit(value, "holds the delimiter, which this layout cannot escape"));
-            }
-            (Escape::Backslash, is_delimiter) if is_delimiter || byte == b'\\' => {
-                out.extend([b'\\', byte])
-            }
-            (Escape::Percent, true) => write!(out, "%{byte:02X}")?,
-            (Escape::Hex, true) => write!(out, "\\x{byte:02x}")?,
-            _ => out.push(byte),
-        }
-    }
-    Ok(())
-}
-
-fn push_padded(
-    out: &mut Vec<u8>,
-    padding: Option<&Padding>,
-    width: usize,
-    name: &str,
-    value: &[u8],
-) -> Result<(), Problem> {
-    let room = width.checked_sub(value.len()).filter(|_| !value.iter().any(u8::is_ascii_control));
-    let (Some(room), Some(&Padding { align, fill })) = (room, padding) else {
-        return Err(unfit(value, &format!("does not fit in the {width} bytes of {name}")));
-    };
-    let (before, after) = if align == Align::Right { (room, 0) } else { (0, room) };
-    out.extend(
-        std::iter::repeat_n(fill, before)
-            .chain(value.iter().copied())
-            .chain(std::iter::repeat_n(fill, after)),
-    );
-    Ok(())
-}
-
-fn escape(value: &[u8]) -> Result<Cow<'_, str>, Problem> {
-    Ok(quick_xml::escape::escape(utf8(value)?))
-}
-
-fn is_xml_name(name: &str) -> bool {
-    name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
-}
-
-fn utf8(value: &[u8]) -> Result<&str, Problem> {
-    str::from_utf8(value).map_err(|_| unfit(value, "is not UTF-8"))
-}
-
 #[cold]
-fn unfit(value: &[u8], why: &str) -> Problem {
-    Problem::Invalid(format!("{:?} {why}", String::from_utf8_lossy(&value[..value.len().min(80)])))
+fn overlap(edit: &Edit) -> Problem {
+    Problem::Invalid(format!("{:?} overlaps another column that is set; set only one", edit.name))
 }

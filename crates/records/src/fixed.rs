@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use memchr::{memchr_iter, memrchr};
+use encoding_rs::{Encoding, UTF_8};
+use memchr::memchr_iter;
 
 use crate::layout::{Layout, Place};
+use crate::lines::Lines;
 use crate::naming::Found;
 use crate::rows::Rows;
-use crate::syntax::{Cut, Cutter, Flaw, Head, Parser, Syntax};
-use crate::{Align, Framing, Reader, lines};
+use crate::syntax::{Flaw, Head, Parser, Syntax};
+use crate::{Align, Framing, Problem, Reader, lines};
 
 pub(crate) fn open(reader: &Reader, layout: &Layout, head: Head) -> Result<Option<Syntax>, Flaw> {
     let newline = lines::newline(head.bytes);
@@ -19,6 +21,7 @@ pub(crate) fn open(reader: &Reader, layout: &Layout, head: Head) -> Result<Optio
     let padding =
         |column: usize| kinds.iter().find_map(|(_, places)| places[column]).map(Place::padding);
     let paddings = (0..names.len()).filter_map(padding).collect();
+    let unit = Unit::of(reader, layout, head).map_err(|problem| problem.at_offset(start))?;
     let found = Found { positions: names.len(), names, ..Found::default() };
     let columns = found.resolve(reader).map_err(|problem| problem.at_offset(start))?;
     let is_wanted =
@@ -31,8 +34,7 @@ pub(crate) fn open(reader: &Reader, layout: &Layout, head: Head) -> Result<Optio
     let parser = Fixed {
         newline,
         comments: layout.comments,
-        // One byte of the file may have become several.
-        characters: layout.count_characters || head.decoded,
+        unit,
         width: columns.names().len(),
         skipped: layout.skipped(),
         record_type: layout.record_type,
@@ -43,20 +45,60 @@ pub(crate) fn open(reader: &Reader, layout: &Layout, head: Head) -> Result<Optio
         cutter,
         parser,
         columns,
-        framing: Framing::Fixed(paddings),
+        framing: Framing::Fixed { paddings, counts_characters: unit == Unit::Character },
         newline,
         start,
         header: Vec::new(),
     }))
 }
 
-/// Cuts after the last of this line ending.
-pub(crate) struct Lines(pub(crate) u8);
+/// What widths count, in the text that is parsed.
+#[derive(Clone, Copy, PartialEq)]
+enum Unit {
+    Byte,
+    Character,
+    /// A byte of the file, in which one character may have taken several.
+    ByteOf(&'static Encoding),
+}
 
-impl Cutter for Lines {
-    fn cut(&mut self, bytes: &[u8], last: bool) -> Result<Cut, Flaw> {
-        let len = if last { bytes.len() } else { memrchr(self.0, bytes).map_or(0, |at| at + 1) };
-        Ok(Cut { len, lines: lines::count(self.0, &bytes[..len]), line_end: Some(self.0) })
+impl Unit {
+    fn of(reader: &Reader, layout: &Layout, head: Head) -> Result<Self, Problem> {
+        let is_wide = |it: &'static Encoding| !it.is_single_byte() && it.output_encoding() != UTF_8;
+        Ok(match (head.decoded_from, reader.encoding.filter(|&it| it != UTF_8)) {
+            (Some(encoding), _) if is_wide(encoding) && !layout.count_characters => {
+                Self::ByteOf(encoding)
+            }
+            (Some(_), _) => Self::Character,
+            (None, None) if layout.count_characters => Self::Character,
+            (None, Some(encoding)) if layout.count_characters && is_wide(encoding) => {
+                return Err(Problem::Invalid(format!(
+                    "widths in characters of {} cannot be edited byte for byte; save the file as UTF-8",
+                    encoding.name()
+                )));
+            }
+            (None, _) => Self::Byte,
+        })
+    }
+
+    /// Where a line's first `count` units end.
+    fn offset(self, text: &[u8], count: usize) -> usize {
+        let mut starts = (0..text.len()).filter(|&at| text[at] & 0xc0 != 0x80);
+        let found = match self {
+            Self::Byte => Some(count).filter(|&count| count < text.len()),
+            Self::Character => starts.nth(count),
+            Self::ByteOf(encoding) => {
+                let (text, mut units) = (str::from_utf8(text).unwrap_or_default(), 0);
+                text.char_indices().find_map(|(at, letter)| {
+                    let before = units;
+                    units += match encoding.encode(&text[at..at + letter.len_utf8()]) {
+                        (bytes, _, false) => bytes.len(),
+                        _ => 1,
+                    };
+                    (before >= count).then_some(at)
+                })
+            }
+        };
+        found.unwrap_or(text.len())
     }
 }
 
@@ -66,7 +108,7 @@ type Picks = Vec<(usize, Place)>;
 struct Fixed {
     newline: u8,
     comments: bool,
-    characters: bool,
+    unit: Unit,
     width: usize,
     skipped: Vec<Vec<u8>>,
     record_type: Option<Place>,
@@ -107,13 +149,9 @@ impl Fixed {
             rows.passed.comments += 1;
             return;
         }
-        let in_characters = self.characters && !text.is_ascii();
-        let offset = |count: usize| match in_characters {
-            true => (0..text.len())
-                .filter(|&at| text[at] & 0xc0 != 0x80)
-                .nth(count)
-                .unwrap_or(text.len()),
-            false => count.min(text.len()),
+        let is_in_bytes = self.unit == Unit::Byte || text.is_ascii();
+        let offset = |count: usize| {
+            if is_in_bytes { count.min(text.len()) } else { self.unit.offset(text, count) }
         };
         let span = |place: Place| offset(place.start())..offset(place.start() + place.width());
         let mark = self.record_type.map_or(&[][..], |place| text[span(place)].trim_ascii());

@@ -12,6 +12,8 @@ use walkdir::WalkDir;
 
 use crate::{Error, Options, Problem};
 
+const NO_URLS: &str = "a URL is not read; pipe it in as -, or use numdip-cluster for s3://";
+
 pub(crate) type Stream = Box<dyn Read + Send>;
 
 /// One file or stream to read.
@@ -117,7 +119,10 @@ pub fn find(paths: &[impl AsRef<Path>], options: &Options) -> Result<Vec<Input>,
             inputs.push(Input::from_reader("standard input", io::stdin()));
             continue;
         }
-        let unreadable = |error| Problem::Io(error).at(path.to_string_lossy(), None);
+        let unreadable = |error| match path.to_string_lossy() {
+            name if name.contains("://") => Problem::Invalid(NO_URLS.into()).at(name, None),
+            name => Problem::Io(error).at(name, None),
+        };
         if fs::metadata(path).map_err(unreadable)?.is_dir() {
             walk(path, &selection, &mut inputs)?;
         } else {

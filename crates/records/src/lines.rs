@@ -1,5 +1,7 @@
 //! Line endings, for every format that has lines.
 
+use crate::syntax::{Cut, Cutter, Flaw};
+
 use memchr::{memchr, memchr_iter, memchr2, memchr3_iter};
 
 /// The mark with which DOS programs end a file.
@@ -40,4 +42,15 @@ pub(crate) fn trim(bytes: &[u8], start: usize, mut end: usize) -> usize {
 /// Where the line after the first `lines` begins, if that many end in `bytes`.
 pub(crate) fn skip(newline: u8, bytes: &[u8], lines: usize) -> Option<usize> {
     (0..lines).try_fold(0, |at, _| Some(at + memchr(newline, &bytes[at..])? + 1))
+}
+
+/// Cuts after the last of this line ending.
+pub(crate) struct Lines(pub(crate) u8);
+
+impl Cutter for Lines {
+    fn cut(&mut self, bytes: &[u8], last: bool) -> Result<Cut, Flaw> {
+        let len =
+            if last { bytes.len() } else { memchr::memrchr(self.0, bytes).map_or(0, |at| at + 1) };
+        Ok(Cut { len, lines: count(self.0, &bytes[..len]), line_end: Some(self.0) })
+    }
 }

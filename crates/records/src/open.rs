@@ -28,6 +28,10 @@ pub(crate) fn item(reader: &Reader, item: Item) -> Result<Opened, Error> {
             let problem = "this is an old or encrypted Excel workbook; save it as xlsx or CSV";
             return Err(Problem::Invalid(problem.into()).at(item.name, None));
         }
+        head if let Some(kind) = foreign_archive(head) => {
+            let problem = format!("this is {kind}; unpack it first, or use gzip, zstd or zip");
+            return Err(Problem::Invalid(problem).at(item.name, None));
+        }
         _ => None,
     };
     match reader.options.input_format.or(container) {
@@ -55,6 +59,22 @@ pub(crate) fn item(reader: &Reader, item: Item) -> Result<Opened, Error> {
     }
 }
 
+/// The kinds of packing that are not undone here, and whose bytes must not pass for rows.
+fn foreign_archive(head: &[u8]) -> Option<&'static str> {
+    Some(match head {
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "compressed by xz",
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => {
+            "compressed by bzip2"
+        }
+        [4, 0x22, 0x4d, 0x18, ..] => "compressed by lz4",
+        [0x1f, 0x9d, ..] => "compressed by compress",
+        [b'7', b'z', 0xbc, 0xaf, 0x27, 0x1c, ..] => "a 7z archive",
+        [b'R', b'a', b'r', b'!', 0x1a, 7, ..] => "a RAR archive",
+        _ if matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0")) => "a tar archive",
+        _ => return None,
+    })
+}
+
 /// The encoding to decode from: a byte order mark's, or else the user's. UTF-8 needs none.
 fn decoding(reader: &Reader, head: &[u8]) -> Option<&'static Encoding> {
     let encoding = Encoding::for_bom(head).map(|(encoding, _)| encoding).or(reader.encoding)?;
@@ -80,11 +100,7 @@ fn text(
         return Err(Problem::Encoding("UTF-8").at(item.name, Some(1)));
     }
     loop {
-        let head = Head {
-            bytes: &item.head[mark..],
-            whole: item.rest.is_none(),
-            decoded: decoded_from.is_some(),
-        };
+        let head = Head { bytes: &item.head[mark..], whole: item.rest.is_none(), decoded_from };
         match syntax(reader, format, head) {
             Ok(Some(syntax)) => {
                 return Ok(assemble(reader, item, format, decoded_from, mark, syntax));

@@ -60,3 +60,28 @@ pub struct Request {
     /// Settles whether row 1 is data, when every column is given by position.
     pub is_key: Option<KeyTest>,
 }
+
+/// Reads a delimiter as users give it: the character, or its name.
+pub fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
+    match (text.to_ascii_lowercase().as_str(), text.as_bytes()) {
+        ("tab" | r"\t", _) => Ok(b'\t'),
+        ("comma", _) => Ok(b','),
+        ("semicolon", _) => Ok(b';'),
+        ("pipe", _) => Ok(b'|'),
+        ("space", _) => Ok(b' '),
+        (_, &[byte]) if crate::Dialect::can_delimit(byte) => Ok(byte),
+        _ => Err(
+            "expected `tab`, or one ASCII character other than a quote, a backslash or a line break",
+        ),
+    }
+}
+
+/// Reads `NAME=COL`, as one of [`Options::map`].
+pub fn parse_rename(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, column)) if !name.trim().is_empty() && !column.trim().is_empty() => {
+            Ok((name.trim().into(), column.into()))
+        }
+        _ => Err("expected the new name, `=` and the column, such as called=dst"),
+    }
+}

@@ -35,8 +35,13 @@ pub enum Framing {
         /// `moving + n` is field `n` of every row. It is 0 except under such a layout.
         moving: usize,
     },
-    /// By position in the line, with this padding for each column.
-    Fixed(Vec<Padding>),
+    /// By position in the line.
+    Fixed {
+        /// For each column.
+        paddings: Vec<Padding>,
+        /// Widths are in characters of UTF-8, and not in bytes.
+        counts_characters: bool,
+    },
     /// By the format's own structure.
     Structured,
 }

@@ -22,19 +22,19 @@ fn paths(reader: &Reader) -> Vec<&str> {
     columns.map(|reference| path(reference).map_or(reference, |at| &map[at].1).trim()).collect()
 }
 
-/// The columns of the records in a file's head, so that few chunks have any to add.
+/// The columns of the records in a file's head, so that few chunks have any to add, and whether
+/// those records are sound. A fault is met again, and reported, when its chunk is read.
 fn first_columns(
     mut cutter: impl Cutter,
     parser: &impl Parser,
     bytes: &[u8],
     columns: &Columns,
-) -> Columns {
+) -> (Columns, bool) {
     let mut rows = Rows::default();
     rows.reset(columns);
     let len = cutter.cut(bytes, false).map_or(0, |cut| cut.len);
-    // A fault here is met again, and reported, when its chunk is read.
-    let _ = parser.parse(bytes, 0..if len == 0 { bytes.len() } else { len }, 1, &mut rows);
-    rows.columns
+    let parsed = parser.parse(bytes, 0..if len == 0 { bytes.len() } else { len }, 1, &mut rows);
+    (rows.columns, parsed.is_ok())
 }
 
 fn syntax(

@@ -87,6 +87,6 @@ pub(crate) struct Head<'a> {
     pub(crate) bytes: &'a [u8],
     /// These are all of its bytes.
     pub(crate) whole: bool,
-    /// They were turned into UTF-8 from another encoding.
-    pub(crate) decoded: bool,
+    /// The encoding from which they were turned into UTF-8, if they were.
+    pub(crate) decoded_from: Option<&'static encoding_rs::Encoding>,
 }

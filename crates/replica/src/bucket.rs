@@ -25,7 +25,7 @@ pub struct Object {
     pub name: String,
     /// Its size.
     pub bytes: u64,
-    /// In S3, text that changes whenever the object does.
+    /// Text that changes whenever the object does.
     pub tag: String,
 }
 
@@ -122,7 +122,9 @@ fn list(root: &Path, name: &str, objects: &mut Vec<Object>) -> io::Result<()> {
             }
         }
         found => {
-            objects.push(Object { name: name.into(), bytes: found?.len(), ..Object::default() })
+            let found = found?;
+            let tag = format!("{:?}", found.modified()?);
+            objects.push(Object { name: name.into(), bytes: found.len(), tag })
         }
     }
     Ok(())

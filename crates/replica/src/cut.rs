@@ -162,16 +162,14 @@ impl Cut {
         let count_since = |since| {
             let mut keys = 0;
             table
-                .touched_since(since, |_, _| {
+                .touched_since(since, |_| {
                     keys += 1;
                     Result::Ok(())
                 })
                 .map(|()| keys)
         };
-        layers.insert(
-            0,
-            Layer { since: self.version, keys: count_since(self.version)?, pieces: Vec::new() },
-        );
+        let newest = count_since(self.version)?;
+        layers.insert(0, Layer { since: self.version, keys: newest, pieces: Vec::new() });
         let merged = layers_to_merge(&Vec::from_iter(layers.iter().map(|layer| layer.keys))).max(1);
         let since = layers[merged - 1].since;
         if merged == layers.len() || since < table.oldest_version() {
@@ -179,7 +177,7 @@ impl Cut {
         }
         let layer = Layer {
             since,
-            keys: count_since(since)?,
+            keys: if merged == 1 { newest } else { count_since(since)? },
             pieces: maker.delta(locator, &self.shards, since)?,
         };
         layers.splice(..merged, [layer]);
@@ -273,7 +271,7 @@ impl Maker<'_> {
         let changed = history.iter().map(|it| it.counts.added + it.counts.changed).sum();
         self.in_passes(shards, changed, |pass, builders| {
             let (mut sorted, mut scratch, mut count) = (Sorted::new(), Scratch::default(), 0);
-            table.touched_since(since, |key, _| {
+            table.touched_since(since, |key| {
                 let entries = table
                     .sources()
                     .iter()

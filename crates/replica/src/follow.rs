@@ -6,7 +6,7 @@ use std::time::Duration;
 use numdip_store::Store;
 use serde::Serialize;
 
-use crate::publication::Publication;
+use crate::publication::{Edition, Publication};
 use crate::{Bucket, Error, Lineage, Result, TRIES};
 
 /// After a failure, which may have been a long download, the next try waits this many turns.
@@ -20,7 +20,7 @@ pub struct Follower {
     shards: Option<Vec<usize>>,
     every: Duration,
     /// The publication that the store has, once that is known.
-    number: Option<u64>,
+    edition: Edition,
     /// Why the last turn failed, if it did.
     failure: Option<String>,
 }
@@ -41,14 +41,14 @@ pub struct Followed {
 impl Follower {
     /// A follower that looks `every` so often. Of each table that has shards, it takes only `shards`.
     pub fn new(store: Store, bucket: Bucket, shards: Option<Vec<usize>>, every: Duration) -> Self {
-        Self { store, bucket, shards, every, number: None, failure: None }
+        Self { store, bucket, shards, every, edition: Edition::default(), failure: None }
     }
 
     /// Takes the latest publication, unless it has that already.
     pub fn catch_up(&mut self) -> Result<Option<Followed>> {
         let mut tries = 1;
         loop {
-            let Some((number, publication)) = Publication::latest(&self.bucket, self.number)?
+            let Some((edition, publication)) = Publication::latest(&self.bucket, &self.edition)?
             else {
                 return Ok(None);
             };
@@ -57,8 +57,8 @@ impl Follower {
                     tries += 1
                 }
                 taken => {
-                    let followed = Followed { publication: number, ..taken? };
-                    self.number = Some(number);
+                    let followed = Followed { publication: edition.number, ..taken? };
+                    self.edition = edition;
                     return Ok(Some(followed));
                 }
             }
@@ -112,14 +112,16 @@ impl Follower {
             }
             let arrival = self.store.receive(name, listing)?;
             let replaced = arrival.replaces();
-            if replaced.is_some_and(|ours| ours != stamp && !is_followed(name, ours)) {
+            // Shards would take the place of the table's history, in the store that published them.
+            let is_kept = |ours| ours == stamp && table.listing.shards().is_none();
+            if replaced.is_some_and(|ours| !is_kept(ours) && !is_followed(name, ours)) {
                 return Err(Error::Refused(format!(
-                    "table {name} was changed in {}, and following would undo that; `numdip drop {name}` \
-                     lets it be replaced",
+                    "table {name} was changed in {}, and following would undo that; give the follower \
+                     a --store of its own, or `numdip drop {name}` lets the table be replaced",
                     self.store.path().display()
                 )));
             }
-            let [files, bytes] = table.objects.fetch(&self.bucket, &arrival)?;
+            let [files, bytes] = table.objects.fetch(&self.bucket, &arrival, &arrival.begin()?)?;
             (summary.files, summary.bytes) = (summary.files + files, summary.bytes + bytes);
             arrivals.push((name, arrival, Vec::from_iter(replaced.into_iter().chain([stamp]))));
         }

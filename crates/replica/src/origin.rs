@@ -40,7 +40,9 @@ impl Origin {
             {
                 Tables::Stored(Store::open(path))
             }
-            bucket => Tables::Published(Publication::latest(&bucket, None)?.unwrap_or_default().1),
+            bucket => Tables::Published(
+                Publication::latest(&bucket, &Default::default())?.unwrap_or_default().1,
+            ),
         };
         Ok(Self { url: url.into(), tables })
     }
@@ -78,8 +80,9 @@ impl Pinned {
     pub fn open(&self, cache: &Store, shards: Option<&[usize]>) -> Result<Table> {
         let listing = shards.into_iter().fold(self.listing.clone(), Listing::only_shards);
         let arrival = cache.receive(&self.name, listing)?;
-        if !arrival.missing()?.is_empty() {
-            self.objects.fetch(&Bucket::open(&self.url)?, &arrival)?;
+        let missing = arrival.begin()?;
+        if !missing.is_empty() {
+            self.objects.fetch(&Bucket::open(&self.url)?, &arrival, &missing)?;
         }
         Ok(arrival.open_cached(&self.listing)?)
     }

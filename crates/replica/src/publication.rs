@@ -42,9 +42,9 @@ impl Objects {
         &self,
         bucket: &Bucket,
         arrival: &numdip_store::Arrival,
+        missing: &[Listed],
     ) -> Result<[u64; 2]> {
-        let missing = arrival.missing()?;
-        crate::transfer(&missing, |file: &Listed| {
+        crate::transfer(missing, |file: &Listed| {
             let name =
                 self.0.get(&file.checksum).ok_or_else(|| Error::Damaged(bucket.show(MANIFESTS)))?;
             arrival.put(file, bucket.get(name)?).map_err(|error| match error {
@@ -78,6 +78,21 @@ fn manifest_name(number: u64) -> String {
     format!("{MANIFESTS}/{number:020}")
 }
 
+/// Tells a publication from any other, even one of the same number in a bucket that was made anew.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Edition {
+    /// 0 stands for none.
+    pub(crate) number: u64,
+    tag: String,
+}
+
+impl Edition {
+    fn latest(bucket: &Bucket) -> Result<Self> {
+        let edition = |it: crate::Object| Some(Self { number: number_of(&it.name)?, tag: it.tag });
+        Ok(bucket.list(MANIFESTS)?.into_iter().filter_map(edition).max().unwrap_or_default())
+    }
+}
+
 impl Publication {
     pub(crate) fn new(tables: BTreeMap<String, PublishedTable>) -> Self {
         Self { format: FORMAT, nonce: fastrand::u64(..), tables }
@@ -85,24 +100,24 @@ impl Publication {
 
     /// The number of the latest publication; 0 if there is none.
     pub(crate) fn latest_number(bucket: &Bucket) -> Result<u64> {
-        Ok(bucket.list(MANIFESTS)?.iter().filter_map(|it| number_of(&it.name)).max().unwrap_or(0))
+        Ok(Edition::latest(bucket)?.number)
     }
 
-    /// The latest publication and its number, unless that is still `known`.
-    pub(crate) fn latest(bucket: &Bucket, known: Option<u64>) -> Result<Option<(u64, Self)>> {
+    /// The latest publication, unless that is still `known`.
+    pub(crate) fn latest(bucket: &Bucket, known: &Edition) -> Result<Option<(Edition, Self)>> {
         let mut gone = None;
         loop {
-            let number = Self::latest_number(bucket)?;
+            let edition @ Edition { number, .. } = Edition::latest(bucket)?;
             if number == 0 {
                 return Err(Error::Refused(format!("nothing is published at {}", bucket.show(""))));
             }
-            match (known != Some(number)).then(|| Self::read(bucket, number)).transpose() {
+            match (*known != edition).then(|| Self::read(bucket, number)).transpose() {
                 Err(Error::Io(error))
                     if error.kind() == ErrorKind::NotFound && gone != Some(number) =>
                 {
                     gone = Some(number)
                 }
-                read => return Ok(read?.map(|publication| (number, publication))),
+                read => return Ok(read?.map(|publication| (edition, publication))),
             }
         }
     }

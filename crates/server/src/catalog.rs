@@ -80,7 +80,7 @@ impl Snapshot {
     pub(crate) fn lookup(&self, names: &str) -> Result<Cow<'_, Lookup>, Unavailable> {
         match self.tables.get(names) {
             Some(Some(lookup)) => Ok(Cow::Borrowed(lookup)),
-            _ => layered(&self.tables, names.split(',')).map(Cow::Owned),
+            _ => layered(&self.tables, names.split(',').map(str::trim)).map(Cow::Owned),
         }
     }
 

@@ -29,6 +29,11 @@ pub(crate) trait Session {
     /// How long the client may stay silent between requests.
     fn idle_limit(&self, snapshot: &Snapshot) -> Option<Duration>;
 
+    /// Whether what has been read and not answered is no part of a request.
+    fn is_between_requests(&self, input: &[u8]) -> bool {
+        input.is_empty()
+    }
+
     /// Answers whole requests at the start of `input`, and stops once `out` is large.
     fn take(
         &mut self,
@@ -102,7 +107,7 @@ pub(crate) async fn serve(
         }
         input.drain(..std::mem::take(&mut start));
         input.reserve(READ_BYTES);
-        let is_between_requests = input.is_empty();
+        let is_between_requests = session.is_between_requests(&input);
         let limit = if is_between_requests { idle_limit } else { Some(PATIENCE) };
         deadline = deadline.or_else(|| limit.map(|limit| Instant::now() + limit));
         let read = async {

@@ -145,6 +145,11 @@ impl Session for Switch {
         }
         Ok(())
     }
+    /// SIP allows line breaks between messages. One may be half of a ping, so it stays unread.
+    fn is_between_requests(&self, input: &[u8]) -> bool {
+        input.is_empty() || self.origin.protocol == Protocol::Sip && input.trim_ascii().is_empty()
+    }
+
     fn idle_limit(&self, snapshot: &Snapshot) -> Option<Duration> {
         let is_trunk = self.origin.protocol == Protocol::Sip
             && snapshot.settings.access.admits(self.origin.peer);

@@ -55,8 +55,9 @@ impl Arrival {
         found.as_ref() == Some(file)
     }
 
-    /// The files that must be fetched. Files that have the same bytes are listed once.
-    pub fn missing(&self) -> Result<Vec<Listed>> {
+    /// Readies the folder, and gives the files that must be fetched. Those that have the same bytes
+    /// are listed once.
+    pub fn begin(&self) -> Result<Vec<Listed>> {
         let (mut missing, here): (Vec<_>, Vec<_>) =
             self.listing.files().partition(|it| !self.has(it));
         let replaces_history = missing.iter().any(|file| {
@@ -80,7 +81,7 @@ impl Arrival {
         Ok(out.commit()?)
     }
 
-    /// Makes it the table's version, once every [missing](Self::missing) file has been put.
+    /// Makes it the table's version, once every file that [`begin`](Self::begin) gave has been put.
     pub fn commit(self) -> Result<Table> {
         let (absent, here): (Vec<_>, Vec<_>) = self.listing.files().partition(|it| !self.has(it));
         for file in absent {
@@ -101,11 +102,8 @@ impl Arrival {
     }
 
     fn keep_only(&self, names: impl Iterator<Item = String>) -> Result<()> {
-        let (kept, mut spare) = (HashSet::<_>::from_iter(names), self.folder.list()?);
-        spare.retain(|name| is_table_file(name) && !kept.contains(name));
-        // A manifest that a power cut could still undo may need them.
-        (!spare.is_empty()).then(|| self.folder.sync()).transpose()?;
-        spare.iter().try_for_each(|name| self.folder.remove(name))
+        let kept = HashSet::<_>::from_iter(names);
+        self.folder.remove_spare(|name| is_table_file(name) && !kept.contains(name))
     }
 
     /// Opens the version without making it the table's, for a store that is only a cache. Files

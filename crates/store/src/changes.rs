@@ -63,12 +63,11 @@ impl Table {
         Ok(())
     }
 
-    /// Offers `visit` each key whose answer may have changed after version `since`, once and in order,
-    /// with its rows in this version.
+    /// Offers `visit` each key whose answer may have changed after version `since`, once and in order.
     pub fn touched_since<E: From<Error>>(
         &self,
         since: u64,
-        mut visit: impl FnMut(Key<'_>, Option<Entry<'_>>) -> Result<(), E>,
+        mut visit: impl FnMut(Key<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let history = self.history(since)?;
         let (steps, mut files) = (history.iter().flat_map(|version| &version.steps), Vec::new());
@@ -78,9 +77,7 @@ impl Table {
         let mut merge =
             Merge::new(files.iter().map(|file| &**file), &Span::default()).map_err(Error::from)?;
         while let Some(key) = merge.key() {
-            let found =
-                self.sources().iter().find_map(|source| source.find(key).transpose()).transpose();
-            visit(key, found.map_err(Error::from)?)?;
+            visit(key)?;
             merge.advance().map_err(Error::from)?;
         }
         Ok(())

@@ -92,6 +92,17 @@ impl Folder {
         Ok(Builder::new(file, matching, rows)?)
     }
 
+    /// Removes the files that the manifest no longer needs.
+    pub fn remove_spare(&self, is_spare: impl FnMut(&String) -> bool) -> Result<()> {
+        let spare = Vec::from_iter(self.list()?.into_iter().filter(is_spare));
+        if !spare.is_empty() {
+            // A writer that was killed may have left a manifest that a power cut would still undo,
+            // and the one before it may need these files.
+            self.sync()?;
+        }
+        spare.iter().try_for_each(|name| self.remove(name))
+    }
+
     pub fn remove(&self, name: &str) -> Result<()> {
         Ok(numdip_durable::remove(&self.disk, &self.path.join(name))?)
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Table};
 
-/// How many keys a change touched. With effective dates, each date of a key counts.
+/// How many keys a change touched. In a delivery with effective dates, each date of a key counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Keys that were absent.

@@ -12,7 +12,7 @@
 //! ```
 //!
 //! A [`Table`] is one version, mapped into memory: it never changes, it is cheap to clone, and
-//! any number of threads can read it. [`Lookup::find_numbers`] answers a batch without allocating.
+//! any number of threads can read it. [`Lookup::find_numbers`] answers a batch at a time.
 //!
 //! ```text
 //! store/TABLE/manifest        the version: its sources in order of preference, and their files
@@ -20,6 +20,8 @@
 //!             v7-0.rows       a source's base, or several deltas merged
 //!             v9-0.after      a delta: the keys that version 9 changed, deletions included
 //!             v9-1.before     what those keys held before, for `changes` and `rollback`
+//!             v9-2.others     those of the keys that another source holds too
+//!             v0-HASH.rows    in a replica, any base or delta
 //!             v9.history      what version 9 did, and which of these files it made
 //!             NAME.rejects    the rows that a source's last delivery could not use
 //! ```

@@ -43,7 +43,8 @@ pub struct Stamp {
     pub id: u64,
     /// The [`Table::version`].
     pub version: u64,
-    changed_at: i64,
+    /// The [`Table::changed_at`].
+    pub changed_at: i64,
 }
 
 /// A base or a delta of one source in one shard.
@@ -94,11 +95,6 @@ impl Listing {
     /// Which version of which table it is.
     pub fn stamp(&self) -> Stamp {
         self.manifest.stamp()
-    }
-
-    /// How many keys the whole table has.
-    pub fn key_count(&self) -> u64 {
-        self.manifest.keys
     }
 
     /// How the table is split.

@@ -92,10 +92,20 @@ impl Source {
         self.files.iter().map(|file| &**file)
     }
 
+    /// The stack of one shard, if that is at hand; or else all of them.
+    #[inline]
+    pub(crate) fn stacks_of(&self, shard: Option<usize>) -> &[Stack] {
+        if shard.is_none() {
+            return &self.stacks;
+        }
+        let found = self.stacks.binary_search_by_key(&shard, |stack| stack.shard);
+        found.map_or(&[], |place| &self.stacks[place..=place])
+    }
+
     /// The source's rows for exactly this key.
     pub fn find(&self, key: Key<'_>) -> Result<Option<Entry<'_>>> {
         let shard = self.shards.as_ref().and_then(|shards| shards.of(key));
-        for stack in self.stacks.iter().filter(|stack| shard.is_none() || stack.shard == shard) {
+        for stack in self.stacks_of(shard) {
             let mut files = self.files[stack.files.clone()].iter();
             let newest = files.find_map(|file| file.find(key).transpose()).transpose()?;
             if newest.is_some_and(|entry| !entry.is_deleted()) {
@@ -104,4 +114,10 @@ impl Source {
         }
         Ok(None)
     }
+}
+
+/// A key's rows in the first of some sources that has it.
+#[inline]
+pub(crate) fn first_holder<'a>(sources: &'a [Source], key: Key<'_>) -> Result<Option<Entry<'a>>> {
+    sources.iter().find_map(|source| source.find(key).transpose()).transpose()
 }

@@ -100,7 +100,14 @@ impl Table {
 
     /// Equal for two tables only if they give the same answers.
     pub fn content_id(&self) -> u128 {
-        u128::from(self.id()) << 64 | u128::from(self.version())
+        // A store that is restored from a copy gives its versions' numbers out again.
+        let version = self.version() ^ (self.changed_at() as u64).rotate_left(24);
+        u128::from(self.id()) << 64 | u128::from(version)
+    }
+
+    /// The rows of exactly this key, in the first source that has it.
+    pub fn find(&self, key: numdip_table::Key<'_>) -> Result<Option<numdip_table::Entry<'_>>> {
+        Ok(crate::source::first_holder(self.sources(), key)?)
     }
 
     /// Whether two readings of a table are alike in all, even in when their sources last delivered.

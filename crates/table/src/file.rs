@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use crate::bytes::word_at;
 use crate::column::Codebook;
 use crate::guide::Guide;
+use crate::index::Index;
 use crate::packed::partition_point;
 use crate::section::{Lazy, Section, Unread};
 use crate::{Cursor, Error, Group, Key, Match, Result, Texts};
@@ -28,6 +29,7 @@ pub struct File {
     directory: Bytes,
     groups: Box<[Lazy<Group>]>,
     guide: OnceLock<Guide>,
+    widest: Lazy<u64>,
 }
 
 /// What groups need from their file.
@@ -71,6 +73,7 @@ impl File {
             checksum: footer.checksum,
             groups: directory.chunks(GROUP_BYTES).map(|_| Lazy::default()).collect(),
             guide: OnceLock::new(),
+            widest: Lazy::default(),
             fence_heads,
             fence_tails,
             directory,
@@ -142,6 +145,15 @@ impl File {
         } else {
             self.guide.get()
         }
+    }
+
+    /// The greatest width of any interval.
+    pub(crate) fn widest(&self) -> Result<u64> {
+        let widen = |widest: u64, group| match &self.group(group)?.index {
+            Index::Intervals(intervals) => Ok(widest.max(intervals.widths.bounds().1)),
+            _ => Err(Error::Damaged),
+        };
+        self.widest.get(|| (0..self.group_count()).try_fold(0, widen)).copied()
     }
 
     /// How many keys come before a group.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! file    = magic  group…  codebook…  footer  trailer
-//! group   = column…  [fingerprints]  head        up to 65,535 keys, or about 2 MB of text
+//! group   = column…  fingerprints  head        up to 65,535 keys, or about 2 MB of text
 //! head    = key index, each key's run of rows, times, and where the group's columns are
 //! ```
 //!

@@ -9,6 +9,9 @@ use crate::{Entry, Error, File, Group, Key, Result};
 /// Numbers in flight at once: enough to hide the memory's latency, few enough to stay in cache.
 const BATCH: usize = 64;
 
+/// No prefix has more parents than this.
+const LONG_CHAIN: usize = 16;
+
 /// A short list that takes or drops an item without a branch, which would often be mispredicted.
 struct Kept<T> {
     items: [T; BATCH],
@@ -159,7 +162,8 @@ impl File {
         let (mut group, mut intervals, mut before) =
             enter(self.group_for_head(None, point + 1).min(last_group))?;
         let mut next = (before + intervals.firsts.count_below(point + 1) as u64).checked_sub(1);
-        while let Some(place) = next {
+        for step in 0.. {
+            let Some(place) = next else { break };
             if place < before {
                 let after = partition_point(1..last_group + 1, |at| self.keys_before(at) <= place);
                 (group, intervals, before) = enter(after - 1)?;
@@ -167,6 +171,10 @@ impl File {
             let index = place.wrapping_sub(before) as usize;
             let (first, width) = (intervals.firsts.get(index), intervals.widths.get(index));
             if point.wrapping_sub(first) <= width && !visit((width, first), group.entry(index)) {
+                break;
+            }
+            // Ranges that each overlap the next, as those that moved do, make one long chain.
+            if step >= LONG_CHAIN && point.wrapping_sub(first) > self.widest()? {
                 break;
             }
             next = place.checked_sub(intervals.parents.get(index)).filter(|&it| it != place);

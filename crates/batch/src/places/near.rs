@@ -41,11 +41,14 @@ pub fn write_near<W: Write + Send>(
     let (mut found, mut summary, mut line) = (Vec::new(), Summary::default(), Line::default());
     map_in_order(&table.spans(), search, |(more, no_place)| {
         found.extend(more);
+        if found.len() / 2 > limit {
+            keep_nearest(&mut found, limit);
+        }
         summary.no_place += no_place;
         Ok(())
     })?;
-    found.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
-    for (distance, key, placed) in found.iter().take(limit) {
+    keep_nearest(&mut found, limit);
+    for (distance, key, placed) in &found {
         line.push_text(|out| key.key().write(table.matching(), out));
         push_distance(&mut line, *distance);
         placed.push_source(table, &mut line);
@@ -55,4 +58,9 @@ pub fn write_near<W: Write + Send>(
         summary.rows += 1;
     }
     Ok(summary)
+}
+
+fn keep_nearest<T>(found: &mut Vec<(Metres, KeyBuf, T)>, limit: usize) {
+    found.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
+    found.truncate(limit);
 }

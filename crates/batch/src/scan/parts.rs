@@ -103,7 +103,7 @@ impl Scan<'_> {
         self.send(found, sender)
     }
 
-    /// Searches share number `part` of a table that is shared out in so many `parts`.
+    /// Searches one `share` of a table: its number, and how many there are.
     pub fn table_part(
         &self,
         table: &Table,

@@ -54,7 +54,7 @@ impl Scan<'_> {
             [Field::Key].into_iter().chain(table.column_ids().iter().map(|&id| Field::Stored(id))),
         );
         let field = |name: &String| {
-            let position = || name.trim().parse::<usize>().ok()?.checked_sub(1);
+            let position = || numdip_records::position(name);
             // The key also answers to the name that it had in its feed.
             let was_key = table.sources().iter().any(|it| {
                 it.settings().feed["key"].as_str().is_some_and(|key| same_name(key, name))

@@ -1,6 +1,6 @@
 //! `numdip completions`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
@@ -20,7 +20,7 @@ impl Args {
     pub fn run(self, _: &Global) -> Outcome {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "numdip", &mut script);
-        io::stdout().write_all(&script)?;
+        crate::pipe::stdout().write_all(&script)?;
         Ok(ExitCode::SUCCESS)
     }
 }

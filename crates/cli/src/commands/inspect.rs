@@ -1,6 +1,6 @@
 //! `numdip inspect`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -37,7 +37,7 @@ impl Args {
             (summary["files"], summary["command"]) = (inputs.len().into(), command.into());
             return report::summary(global, &summary).map(|()| ExitCode::SUCCESS);
         }
-        let mut out = io::stdout();
+        let mut out = crate::pipe::stdout();
         let others = if inputs.len() > 1 {
             format!(" (the first of {} files)", inputs.len())
         } else {

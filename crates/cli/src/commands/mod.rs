@@ -53,6 +53,7 @@ macro_rules! commands {
         impl Command {
             /// Runs the command and gives its exit code.
             pub fn run(self, global: &Global) -> Outcome {
+                global.check_store_is_local()?;
                 global.limit_threads()?;
                 match self {
                     $(Self::$name(args) => args.run(global),)+

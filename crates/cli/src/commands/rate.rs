@@ -68,13 +68,13 @@ impl Args {
         };
         let (portability, states) =
             (labels(&self.portability, "lrn")?, labels(&self.states, "state")?);
-        let lookup = global.lookup(&self.deck)?.reading(&self.input.numbers.options());
+        let (deck, mut numbers) = (global.lookup(&self.deck)?, self.input.numbers.options());
+        let lookups = || portability.iter().chain(&states).map(Labels::lookup);
+        let region = |lookup: &numdip_store::Lookup| lookup.reader().options().region;
+        numbers.region = numbers.region.or(region(&deck)).or(lookups().find_map(region));
+        let lookup = deck.reading(&numbers);
         let has_region = lookup.reader().options().region.is_some();
-        let has_dates = portability
-            .iter()
-            .map(Labels::lookup)
-            .chain([&lookup])
-            .any(|it| it.require_dates().is_ok());
+        let has_dates = lookups().chain([&lookup]).any(|it| it.require_dates().is_ok());
         // A stream can be read only once, a quiet hour can leave an empty file, and a file's fault
         // is reported when it is rated.
         let reader =

@@ -1,6 +1,6 @@
 //! `numdip route`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use numdip_records::time::now_ms;
@@ -45,7 +45,7 @@ impl Args {
         let decision = desk.explain(plan, now, &request)?;
         plan.faults().iter().for_each(report::warning);
         if global.json {
-            writeln!(io::stdout(), "{decision}")?;
+            writeln!(crate::pipe::stdout(), "{decision}")?;
         } else {
             let mut steps = decision["steps"].as_array().cloned().unwrap_or_default();
             steps.push(json!({ "result": "decision", "why": verdict(&decision) }));

@@ -1,6 +1,6 @@
 //! `numdip scan`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -135,6 +135,7 @@ impl Args {
             None => {
                 let options = self.search.input.records();
                 let inputs = global.find(&self.paths, &options)?;
+                self.output.check_apart_from(&inputs)?;
                 let bar = self.bar(global, &inputs);
                 scan.files(
                     &scan.reader(&options)?,
@@ -151,7 +152,7 @@ impl Args {
     pub fn conclude(&self, global: &Global, (summary, rows): (Summary, Option<Rows>)) -> Outcome {
         rows.map(output::finish).transpose()?;
         if self.search.count && !global.json {
-            writeln!(io::stdout(), "{}", summary.rows)?;
+            writeln!(crate::pipe::stdout(), "{}", summary.rows)?;
         }
         summary.failures.iter().for_each(report::warning);
         summary

@@ -1,6 +1,5 @@
 //! The flags that say where edited copies of files go.
 
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -65,7 +64,7 @@ impl DestinationOptions {
             .out
             .map(Target::Folder)
             .or(self.in_place.then_some(Target::InPlace { settle: self.settle }));
-        let summary = match (target, self.output) {
+        let summary = match (target, self.output.filter(|path| path.as_os_str() != "-")) {
             _ if crew.is_some_and(|(_, shelves)| shelves) => run.count(self.dry_run)?,
             (Some(target), _) => run.to_tree(&Tree {
                 disk: numdip_durable::real(),
@@ -84,7 +83,7 @@ impl DestinationOptions {
                 let summary = run.to_stream(&mut file)?;
                 file.commit().map(|()| summary)?
             }
-            (None, None) => run.to_stream(io::stdout())?,
+            (None, None) => run.to_stream(crate::pipe::stdout())?,
         };
         Ok(summary)
     }

@@ -77,6 +77,7 @@ impl FeedOptions {
             require: self.require,
             on_conflict: self.on_conflict,
             latest_by: self.latest_by,
+            latest_order: None,
             effective: self.effective,
             unordered: self.unordered,
             fold_case: self.fold_case,

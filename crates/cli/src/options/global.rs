@@ -38,6 +38,15 @@ impl Global {
         Store::open(&self.store)
     }
 
+    /// Fails if the store is a URL, which would otherwise pass for a folder's name.
+    pub fn check_store_is_local(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !self.store.to_string_lossy().contains("://"),
+            "--store is a folder; `numdip follow URL` copies a publication into one"
+        );
+        Ok(())
+    }
+
     /// Applies `--threads`. Without it, threads start only when a command first needs them.
     pub fn limit_threads(&self) -> anyhow::Result<()> {
         if let Some(threads) = self.threads {

@@ -2,7 +2,7 @@
 
 use numdip_number::{Numbers, Region, Renumbering};
 use numdip_records::time::{DateOrder, TimeReader, Zone, now_ms};
-use numdip_records::{Dialect, InputFormat, built_in_layouts};
+use numdip_records::{InputFormat, built_in_layouts, parse_delimiter, parse_rename};
 
 /// The flags that say how input files and the numbers in them are read.
 #[derive(clap::Args, Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -73,7 +73,7 @@ pub struct NumberOptions {
 #[command(next_help_heading = "Numbers and times")]
 pub struct TimeOptions {
     /// The zone of times that name none, such as America/Chicago [default: UTC]
-    #[arg(long, value_name = "ZONE")]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     pub zone: Option<Zone>,
     /// The order in dates such as 3/4/25: dmy or mdy
     #[arg(long, value_name = "ORDER")]
@@ -146,28 +146,5 @@ impl TimeOptions {
     /// Reads a TIME argument.
     pub fn read(&self, text: &str) -> anyhow::Result<i64> {
         self.reader().argument(text, now_ms()).map_err(|why| anyhow::anyhow!("{text:?} {why}"))
-    }
-}
-
-fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
-    match (text.to_ascii_lowercase().as_str(), text.as_bytes()) {
-        ("tab" | r"\t", _) => Ok(b'\t'),
-        ("comma", _) => Ok(b','),
-        ("semicolon", _) => Ok(b';'),
-        ("pipe", _) => Ok(b'|'),
-        ("space", _) => Ok(b' '),
-        (_, &[byte]) if Dialect::can_delimit(byte) => Ok(byte),
-        _ => Err(
-            "expected `tab`, or one ASCII character other than a quote, a backslash or a line break",
-        ),
-    }
-}
-
-fn parse_rename(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((name, column)) if !name.trim().is_empty() && !column.trim().is_empty() => {
-            Ok((name.trim().into(), column.into()))
-        }
-        _ => Err("expected the new name, `=` and the column, such as called=dst"),
     }
 }

@@ -139,3 +139,66 @@ fn an_audit_replaces_nothing_of_value() {
     run("--audit notes --dry-run --force").fails_with(&["real run"]);
     assert_eq!(dir.read("notes"), format!("file,line,number,column,before,after\n{edit}{edit}"));
 }
+
+fn with_names() -> Dir {
+    let dir = Dir::new();
+    dir.write("t.csv", "n,name\n+12025550143,Bob\n+12025550144,José\n").ok("load t t.csv --key n");
+    dir
+}
+
+const WIDTHS: &str = "[columns]
+    n = { start = 1, width = 12 }
+    name = { start = 13, width = 6 }
+    dur = { start = 19, width = 3 }";
+
+#[test]
+fn widths_in_characters_are_kept() {
+    let dir = with_names();
+    dir.write("w.toml", format!("count_characters = true\n{WIDTHS}"));
+    dir.write("calls", "+12025550143Zoë   842\n+12025550144Al    842\n");
+    assert_eq!(
+        dir.ok("enrich calls --layout w.toml --from t --by n --set name -o -"),
+        "+12025550143Bob   842\n+12025550144José  842\n"
+    );
+}
+
+#[test]
+fn widths_in_bytes_are_those_of_the_files_own_encoding() {
+    let dir = Dir::new();
+    dir.write("w.toml", WIDTHS).write("calls", b"+12025550143\x93\x8c\x8b\x9e  842\n");
+    let rows = dir.ok("scan calls --layout w.toml --encoding shift_jis");
+    assert_eq!(rows, "n,name,dur\n+12025550143,東京,842\n");
+}
+
+#[test]
+fn xml_and_json_take_values_in_their_own_encoding() {
+    let dir = with_names();
+    for (calls, written) in [
+        ("<r><c><n>+12025550144</n></c></r>", &b"<name>Jos\xe9</name>"[..]),
+        (r#"{"n":"+12025550144"}"#, b"\"name\":\"Jos\xe9\""),
+    ] {
+        let ran = dir.pipe("enrich - --encoding windows-1252 --from t --by n --add name", calls);
+        assert!(ran.stdout.windows(written.len()).any(|it| it == written), "{ran:?}");
+    }
+}
+
+#[test]
+fn fields_that_overlap_cannot_both_be_set() {
+    let calls = r#"{"n":"+12025550143","a":{"b":"x"}}"#;
+    let line = "enrich - --from t --by n --set a=name --set a.b=name";
+    with_names().pipe(line, calls).fails_with(&["overlaps"]);
+}
+
+#[test]
+fn a_restored_store_does_not_pass_for_the_one_that_it_replaced() {
+    let dir = with_names();
+    dir.ok("publish backup");
+    dir.write("calls/a.csv", "n,name\n+12025550143,\n");
+    for name in ["Al", "Di"] {
+        dir.ok(&format!("follow backup --once --store {name}"));
+        let merge = format!("load t - --merge --store {name}");
+        dir.pipe(&merge, format!("n,name\n+12025550143,{name}\n")).exits(0);
+        dir.ok(&format!("enrich calls --from t --by n --set name --out out --store {name}"));
+        assert_eq!(dir.read("out/a.csv"), format!("n,name\n+12025550143,{name}\n"));
+    }
+}

@@ -203,3 +203,40 @@ fn limits_are_named() {
         .1
         .fails_with(&["128"]);
 }
+
+#[test]
+fn xml_records_of_a_second_kind_are_never_dropped_unseen() {
+    let record = |kind: &str, number: u32, name: &str| {
+        format!("<{kind}><number>{number}</number><name>{name}</name></{kind}>")
+    };
+    let [mobile, fixed] = [record("Mobile", 2025550143, "Zoë"), record("Fixed", 2025550144, "Al")];
+    for many in [1, 30_000] {
+        let feed = format!("<r>{}{fixed}{fixed}</r>", mobile.repeat(many));
+        load(&feed, "").1.fails_with(&["look like records", "<Mobile>", "<Fixed>"]);
+        loads_clean(&feed, "--record Mobile,Fixed");
+    }
+    let trailer = "<End><number>2</number><sum>0</sum></End>";
+    loads_clean(format!("<r>{mobile}{}{trailer}</r>", fixed.replace("Fixed", "Mobile")), "");
+}
+
+#[test]
+fn other_archives_are_named_and_left_alone() {
+    let mut tar = [&b"number,name\n"[..], &[0; 245], b"ustar  \0"].concat();
+    tar.resize(1024, 0);
+    load(gzip(tar), "").1.fails_with(&["a tar archive", "unpack it first"]);
+    load(b"\xfd7zXZ\0\0\x04", "").1.fails_with(&["xz"]);
+    load(b"BZh91AY&SY\x01", "").1.fails_with(&["bzip2"]);
+}
+
+#[test]
+fn json_that_ends_at_its_first_bracket_is_cut_short() {
+    load("[", "").1.fails_with(&["cut short"]);
+}
+
+#[test]
+fn a_cell_of_several_lines_is_no_unclosed_quote() {
+    let (dir, ran) = load("number,name\n2025550143,\"Acme Ltd\n12 High St, London\"\n", "");
+    ran.exits(0);
+    dir.write("rows.jsonl", r#"{"a": "1", "b": "x\n2,y"}"#).ok("scan rows.jsonl -o rows.parquet");
+    assert_eq!(dir.objects("scan rows.parquet"), [json!({ "a": "1", "b": "x\n2,y" })]);
+}

@@ -122,3 +122,21 @@ fn renumberings_and_odd_lengths_are_opt_in() {
     dir.ok("load odd odd.csv --key n --any-length");
     assert_eq!(values(&dir, "odd +120255501431"), ["long"]);
 }
+
+#[test]
+fn a_text_id_from_a_template_keeps_its_decimals() {
+    let dir = Dir::new();
+    dir.pipe("load t - --match text --key '{a}-{b}'", "a,b,v\nfw,1.0,x\nfw,1,y\n").exits(0);
+    assert_eq!(dir.objects("get t fw-1.0")[0]["record"]["v"], "x");
+}
+
+#[test]
+fn a_long_chain_of_ranges_gives_the_narrowest() {
+    let dir = Dir::new();
+    let chain =
+        (0..100).map(|it| format!("+120255{:05},+120255{:05},{it}\n", 10 * it, 10 * it + 10));
+    let rows = format!("a,b,v\n+12025400000,+12025600000,wide\n{}", String::from_iter(chain));
+    dir.pipe("load t - --key a --key-end b --match range --allow-overlap", rows).exits(0);
+    let found = dir.objects("get t +12025500995 +12025501001");
+    assert_eq!([&found[0]["record"]["v"], &found[1]["record"]["v"]], ["99", "wide"]);
+}

@@ -82,3 +82,22 @@ fn files_with_no_rows_get_the_same_new_columns_as_the_others() {
     assert_eq!(dir.read("out/1.csv"), rated);
     assert_eq!(dir.ok("rate calls/1.csv --deck deck"), rated);
 }
+
+fn cost(dir: &Dir, options: &str, call: &str) -> serde_json::Value {
+    dir.write("calls", format!("start,caller,called,duration\n2022-01-01,{call},60\n"));
+    dir.summary(&format!("rate calls --deck deck --dry-run {options}"))["cost"].clone()
+}
+
+#[test]
+fn a_comma_after_a_currencys_sign_may_still_part_thousands() {
+    let dir = with_deck("prefix,rate\n44,\"$1,234\"\n", "");
+    assert_eq!(cost(&dir, "", ",+442079460000"), "0");
+}
+
+#[test]
+fn states_go_by_their_dates_and_lend_their_region() {
+    let dir = with_deck("prefix,inter,intra\n1,0.1,0.01\n", "");
+    let states = "p,state,from\n1202,DC,2020-01-01\n1303,DC,2020-01-01\n1303,CO,2024-01-01\n";
+    dir.pipe("load states - --key p --match prefix --effective from --region US", states).exits(0);
+    assert_eq!(cost(&dir, "--states states", "2025550143,3035550100"), "0.01");
+}

@@ -251,3 +251,45 @@ fn history_lists_every_version_that_a_rollback_reaches() {
     dir.run("rollback ported 2").exits(2);
     dir.ok("rollback ported 3");
 }
+
+#[test]
+fn a_merge_reads_stored_dates_as_their_own_delivery_did() {
+    let dir = Dir::new();
+    let rows = "n,v,t\n+12025550143,old,03/04/2025\n+12025550144,x,12/25/2024\n";
+    dir.pipe("load t - --key n --latest-by t", rows).exits(0);
+    for (time, value) in [("2025-03-01", "old"), ("", "old"), ("2025-03-20", "new")] {
+        dir.pipe("load t - --merge", format!("n,v,t\n+12025550143,new,{time}\n")).exits(0);
+        assert_eq!(dir.objects("get t +12025550143")[0]["record"]["v"], value, "{time}");
+    }
+}
+
+#[test]
+fn a_column_can_be_compared_by_its_position() {
+    let dir = Dir::new();
+    dir.write("t.csv", "n,v\n+12025550143,a\n").ok("load t t.csv --key n --fold-case 2");
+    assert_eq!(dir.write("t.csv", "n,v\n+12025550143,A\n").summary("load t t.csv")["unchanged"], 1);
+}
+
+#[test]
+fn a_rollback_keeps_a_preference_for_a_source_that_is_still_to_come() {
+    let dir = Dir::new();
+    let load = |options: &str, value: &str| {
+        dir.pipe(&format!("load t - --key n {options}"), format!("n,v\n+12025550143,{value}\n"))
+            .exits(0)
+    };
+    load("--source north --prefer south,north", "a");
+    load("--source north", "b");
+    dir.ok("rollback t 1");
+    load("--source south", "c");
+    assert_eq!(dir.objects("get t +12025550143")[0]["record"]["v"], "c");
+}
+
+#[test]
+fn a_purge_finds_a_number_in_the_rejects_however_it_is_spaced() {
+    let dir = Dir::with_ported();
+    let rows = "number,LRN\n(202) 555-0143 or 0199,secret\njunk,kept\n2025550150,1\n";
+    dir.pipe("load ported - --merge --max-rejects 9", rows).exits(0);
+    dir.ok("purge ported 2025550143");
+    let rejects = dir.objects("rejects ported");
+    assert_eq!(Vec::from_iter(rejects.iter().map(|it| &it["row"])), ["junk,kept"]);
+}

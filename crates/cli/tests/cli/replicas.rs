@@ -125,3 +125,17 @@ fn places_are_read_as_feeds_write_them() {
     dir.run("near sites 151.2,-33.8 --within 1m").fails_with(&["a latitude and a longitude"]);
     Dir::with_ported().run("near ported 1,2 --within 1m").fails_with(&["--place LAT,LON"]);
 }
+
+#[test]
+fn a_publisher_that_follows_its_own_shards_keeps_its_table() {
+    let dir = Dir::with_ported();
+    dir.ok("publish bucket --shard-by key");
+    dir.run("follow bucket --once").fails_with(&["--store of its own"]);
+    assert_eq!(dir.objects("history ported").len(), 1);
+}
+
+#[test]
+fn a_url_is_no_folder() {
+    Dir::new().run("tables --store s3://numbers/live").fails_with(&["numdip follow"]);
+    Dir::new().run("scan s3://archive/2026").fails_with(&["numdip-cluster"]);
+}

@@ -191,3 +191,35 @@ fn a_space_after_every_separator_of_the_header_is_part_of_it() {
     );
     assert_eq!(dir.pipe("scan -", "a,b, c\nx, y, z\n").exits(0), "a,b,c\nx, y, z\n");
 }
+
+#[test]
+fn a_date_in_any_column_needs_its_order_only_if_that_matters() {
+    let dir = Dir::new();
+    dir.write("d.csv", "id,when\na,04/03/2025\nb,25/03/2025\n");
+    dir.run("scan d.csv -w '*>2025-03-20'").fails_with(&["--date-order"]);
+    assert_eq!(dir.ok("scan d.csv -w '*>2025-03-20' --date-order dmy --select id"), "id\nb\n");
+    assert_eq!(dir.ok("scan d.csv -w '*>2025-01-20' --count"), "2\n");
+}
+
+#[test]
+fn a_column_that_is_selected_twice_is_sorted_whole() {
+    let ran = Dir::new().pipe("scan - --select a,a --sort a", "a,b\n2,x\n1,y\n");
+    assert_eq!(ran.exits(0), "a,a\n1,1\n2,2\n");
+}
+
+#[test]
+fn the_output_may_not_be_an_input() {
+    let dir = Dir::new();
+    dir.write("calls/a.csv", "a\n1\n")
+        .run("scan calls -w a=2 -o calls/a.csv")
+        .fails_with(&["inputs"]);
+    assert_eq!(dir.read("calls/a.csv"), "a\n1\n");
+}
+
+#[test]
+fn the_start_of_a_number_is_read_alike_with_a_region_and_without() {
+    for region in ["", "--region US"] {
+        let line = format!("scan - -w 'n is +52155*' --count {region}");
+        assert_eq!(Dir::new().pipe(&line, "n\n+5215512345678\n").exits(0), "1\n");
+    }
+}

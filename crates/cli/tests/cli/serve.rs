@@ -276,3 +276,25 @@ fn sigterm_lets_a_request_finish() {
     assert_eq!(reply, ":1\r\n");
     assert!(server.child.wait().unwrap().success());
 }
+
+#[test]
+fn a_server_that_only_dips_keeps_no_calls() {
+    let dir = Dir::with_ported();
+    let server = Server::start(&dir, "");
+    for list in ["alerts", "blocks"] {
+        assert_eq!(server.http(&format!("GET /v1/{list}"), "").json(200), json!({ "rows": [] }));
+    }
+    assert!(!dir.path("numdip-store/.calls").exists());
+}
+
+#[test]
+fn a_delivery_takes_the_options_of_load() {
+    let dir = Dir::with_ported();
+    let options = "key=n&delimiter=tab&forget&history=1d&history_versions=9";
+    let server = Server::start(&dir, "");
+    server.http(&format!("PUT /v1/tables/more?{options}"), "n\tv\n+12025550199\tx\n").json(200);
+    assert_eq!(
+        server.http("GET /v1/lookup/ported,%20more/2025550199", "").json(200)["record"]["v"],
+        "x"
+    );
+}

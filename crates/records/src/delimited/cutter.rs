@@ -1,7 +1,7 @@
 //! Finds the last record boundary in delimited bytes.
 
 use super::{Dialect, record, vector};
-use crate::fixed::Lines;
+use crate::lines::Lines;
 use crate::syntax::{Cut, Cutter, Flaw};
 
 /// Cuts after the last whole record of this dialect.

@@ -77,6 +77,7 @@ pub(crate) fn open(
         every_field: reader.request.all && !layout.named_only,
         strict: reader.request.text,
         unescaped_quotes: layout.quotes == Some(Quotes::Unescaped),
+        doubts_quotes: format == InputFormat::Csv && layout.quotes != Some(Quotes::Doubled),
         header: header.map_or(Vec::new(), |line| head.bytes[line.range.clone()].to_vec()),
         record_type: layout.record_type.map(|place| place.start()),
         kinds: if is_foreign { Vec::new() } else { pick(reader, layout, &columns, moving, kinds) },

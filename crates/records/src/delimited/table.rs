@@ -24,6 +24,8 @@ pub(super) struct Table {
     /// A fault is an error.
     pub(super) strict: bool,
     pub(super) unescaped_quotes: bool,
+    /// Nothing says that the writer closes every quote.
+    pub(super) doubts_quotes: bool,
     /// The header row, which joined files repeat.
     pub(super) header: Vec<u8>,
     /// The beginnings of banners and trailers.
@@ -164,7 +166,7 @@ impl Table {
                 let Some(found) = record::read(&self.dialect, bytes, at, true, ends) else { break };
                 let mut split =
                     Split { fault: found.fault, ..Split::new(bytes, at, ends, line, true) };
-                if found.breaks > 0 && self.swallows_rows(&split) {
+                if found.breaks > 0 && self.doubts_quotes && self.swallows_rows(&split) {
                     split.fault = Some(Fault::SwallowedRows);
                 }
                 self.row(split, rows)?;
@@ -369,12 +371,16 @@ impl Table {
     }
 
     /// Whether a record of several lines is really several rows: each line has a full row's
-    /// fields, with digits at the start of the same ones.
+    /// fields, with numbers in the same ones.
     fn swallows_rows(&self, split: &Split) -> bool {
         let pattern = |line: &[u8]| -> Vec<bool> {
             let lead = |field: &[u8]| field.iter().copied().find(|byte| !b"\" +(".contains(byte));
             let fields = line.split(|&byte| byte == self.dialect.delimiter).take(self.width + 1);
-            fields.map(|field| lead(field).is_some_and(|byte| byte.is_ascii_digit())).collect()
+            let is_number = |field: &[u8]| {
+                lead(field).is_some_and(|byte| byte.is_ascii_digit())
+                    && !field.iter().any(u8::is_ascii_alphabetic)
+            };
+            fields.map(is_number).collect()
         };
         let mut patterns = split.text().split(|&byte| byte == self.dialect.newline).map(pattern);
         let first = patterns.next().unwrap_or_default();

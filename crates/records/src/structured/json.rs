@@ -35,11 +35,16 @@ pub(crate) fn open(reader: &Reader, head: Head) -> Result<Option<Syntax>, Flaw> 
     let paths = super::paths(reader);
     let search = locate::Search::new(reader.options.record.as_deref(), &paths);
     let Some((arrangement, start)) = search.records(head)? else { return Ok(None) };
+    if head.whole && arrangement == Arrangement::Items && start == head.bytes.len() {
+        let problem = "the JSON is broken or cut short: an array is never closed";
+        return Err(Problem::Invalid(problem.into()).at_offset(start));
+    }
     let cutter = Values::new(arrangement, &head.bytes[..start], search);
     let (all, strict) = (reader.request.all, reader.request.text);
     let mut parser = Records { arrangement, all, strict, nested: Vec::new() };
     let none = Columns::new(&reader.options, &reader.request);
-    let mut columns = super::first_columns(cutter.clone(), &parser, &head.bytes[start..], &none);
+    let (mut columns, _) =
+        super::first_columns(cutter.clone(), &parser, &head.bytes[start..], &none);
     for (path, reference) in paths.into_iter().zip(&reader.request.columns) {
         if path.contains('.') && find_name(reference, columns.names()).is_none() {
             let column = columns.index(path).map_err(|problem| problem.at_offset(start))?;

@@ -15,10 +15,22 @@ mod parser;
 mod token;
 
 use self::cutter::Elements;
+use self::locate::Holder;
 use self::parser::Records;
 use crate::columns::Columns;
 use crate::syntax::{Flaw, Head, Syntax};
 use crate::{Problem, Reader};
+
+/// The local names of the elements that are records. There is at least one.
+#[derive(Clone)]
+struct Names(Vec<String>);
+
+impl Names {
+    #[inline]
+    fn include(&self, tag: &[u8]) -> bool {
+        self.0.iter().any(|name| token::local(tag).eq_ignore_ascii_case(name.as_bytes()))
+    }
+}
 
 pub(crate) fn open(reader: &Reader, head: Head) -> Result<Option<Syntax>, Flaw> {
     let (mut options, mut request) = (reader.options.clone(), reader.request.clone());
@@ -26,26 +38,28 @@ pub(crate) fn open(reader: &Reader, head: Head) -> Result<Option<Syntax>, Flaw> 
     references.for_each(|reference| *reference = local_path(reference));
     let paths = Vec::from_iter(super::paths(reader).into_iter().map(local_path));
     let outline = locate::Outline::of(head)?;
-    let record = match &options.record {
-        Some(record) => local_path(record),
-        None => match outline.holder_of(&paths) {
-            Some(record) => record,
-            None if super::may_look_further(head) && !paths.is_empty() => return Ok(None),
-            None => outline.likeliest_record(),
-        },
+    let (names, telltale) = match (&options.record, outline.holder_of(&paths)) {
+        (Some(names), _) => (names.split(',').map(local_path).collect(), None),
+        (None, Some(Holder { name, rival: Some(rival), .. })) => {
+            return Err(several_kinds(&name, &rival).at_offset(0));
+        }
+        (None, Some(Holder { name, telltale, .. })) => (vec![name], telltale),
+        (None, None) if super::may_look_further(head) && !paths.is_empty() => return Ok(None),
+        (None, None) => (vec![outline.likeliest_record()], None),
     };
-    let cutter = Elements::new(&record);
-    let parser = Records { record, all: request.all, entities: outline.entities };
-    let columns = super::first_columns(
+    let names = Names(names);
+    let cutter = Elements::new(names.clone());
+    let parser = Records { names, telltale, all: request.all, entities: outline.entities };
+    let (columns, is_sound) = super::first_columns(
         cutter.clone(),
         &parser,
         head.bytes,
         &Columns::new(&options, &request),
     );
-    if head.whole && columns.names().is_empty() && outline.has_repeats {
+    if head.whole && is_sound && columns.names().is_empty() && outline.has_repeats {
         let problem = format!(
             "no element {:?} holds a record; name the one that does with --record",
-            parser.record
+            parser.names.0.join(",")
         );
         return Err(Problem::Invalid(problem).at_offset(0));
     }
@@ -56,6 +70,13 @@ pub(crate) fn open(reader: &Reader, head: Head) -> Result<Option<Syntax>, Flaw> 
 fn local_path(path: &str) -> String {
     let steps = path.trim().split('.').map(|step| step.rsplit([':', '@']).next().unwrap_or(step));
     steps.collect::<Vec<_>>().join(".")
+}
+
+fn several_kinds(name: &str, other: &str) -> Problem {
+    Problem::Invalid(format!(
+        "both <{name:.80}> and <{other:.80}> look like records; \
+         say which with --record, or take both with --record {name:.80},{other:.80}"
+    ))
 }
 
 fn broken(what: impl std::fmt::Display) -> Problem {

@@ -150,3 +150,15 @@ fn a_drop_reaches_replicas_but_an_empty_store_does_not() {
     assert!(replica.table_names().unwrap().is_empty());
     assert_eq!(files(&site.folder.path().join("bucket")).len(), 1);
 }
+
+#[test]
+fn a_follower_notices_a_bucket_that_was_made_anew() {
+    let site = Site::new();
+    let mut follower = site.follower(Store::open(site.folder.path().join("replica")), None);
+    for value in ["a", "b"] {
+        let _ = fs::remove_dir_all(site.folder.path().join("bucket"));
+        load(&site.store, value);
+        site.publish(None, 0).unwrap();
+        assert_eq!(follower.catch_up().unwrap().map(|it| it.publication), Some(1));
+    }
+}

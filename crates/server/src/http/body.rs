@@ -1,6 +1,7 @@
 //! The bodies of requests and replies, and how they pass to and from the threads that do long work.
 
 use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -133,7 +134,10 @@ pub(super) async fn rows(
 ) -> Answer {
     let (sender, mut pieces) = mpsc::channel(2);
     let work = move || {
-        work(Writer(sender.clone())).map_err(|failure| sender.blocking_send(Err(failure)).is_ok())
+        // To drop the sender in a panic would be to end the body as if it were whole.
+        let done = catch_unwind(AssertUnwindSafe(|| work(Writer(sender.clone()))));
+        done.unwrap_or_else(|_| Err(io::Error::other("the job failed").into()))
+            .map_err(|failure| sender.blocking_send(Err(failure)).is_ok())
     };
     drop(server.jobs.start(&server.jobs.readers, work).await?);
     let kind = match format {

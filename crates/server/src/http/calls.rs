@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hyper::StatusCode;
-use numdip_events::Call;
+use numdip_events::{Call, Journal};
 use numdip_rating::Money;
 use numdip_records::time::now_ms;
 use numdip_routing::{Balance, Scratch};
@@ -106,6 +106,9 @@ pub(super) async fn ask(server: &Arc<Server>, lists: bool, query: &str) -> Answe
 
 /// The alerts, or else the blocks.
 pub(super) async fn list(server: &Server, snapshot: &Snapshot, of_blocks: bool) -> Answer {
+    if !Journal::exists(server.store.path()) {
+        return reply(json!({ "rows": [] }));
+    }
     let counters = server.desk(snapshot)?.counters(now_ms());
     let rows = move || match of_blocks {
         true => Vec::from_iter(counters.blocks(now_ms()).iter().map(|block| block.to_json())),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hyper::{Method, StatusCode};
 use numdip_load::{Delivery, Feed, Mode, Settings, Summary};
 use numdip_records::time::{TimeReader, duration_ms};
-use numdip_records::{Dialect, Input, built_in_layouts};
+use numdip_records::{Input, built_in_layouts, parse_delimiter, parse_rename};
 
 use super::query::Query;
 use super::{Answer, Failure, JSON, Request, body, whole};
@@ -32,11 +32,14 @@ pub(super) async fn deliver(
     };
     let delivery = Delivery {
         settings: settings(&mut query)?,
+        forget: query.flag("forget")?,
         source: query.get("source")?,
         prefer: query.list("prefer"),
         mode,
         allow_shrink: query.flag("allow_shrink")?,
         dry_run: query.flag("dry_run")?,
+        history_ms: query.read("history", duration_ms)?,
+        history_versions: query.get("history_versions")?,
         memory: server.jobs.memory,
         ..Delivery::default()
     };
@@ -81,21 +84,12 @@ fn settings(query: &mut Query) -> Result<Settings, Failure> {
             .map(str::to_owned)
             .ok_or("expected a built-in layout")
     };
-    let delimiter = |text: &str| match text.as_bytes() {
-        &[byte] if Dialect::can_delimit(byte) => Ok(byte),
-        _ => Err("expected one character"),
-    };
-    let renames = query
-        .all("map")
-        .into_iter()
-        .map(|pair| pair.split_once('=').map(|(new, old)| (new.into(), old.into())));
+    let renames = query.all("map").iter().map(|pair| parse_rename(pair)).collect::<Result<_, _>>();
     let input = numdip_records::Options {
-        map: renames
-            .collect::<Option<_>>()
-            .ok_or_else(|| Failure::bad("map: expected NAME=COL"))?,
+        map: renames.map_err(|why| Failure::bad(format!("map: {why}")))?,
         input_format: query.get("input_format")?,
         layout: query.read("layout", layout)?,
-        delimiter: query.read("delimiter", delimiter)?,
+        delimiter: query.read("delimiter", parse_delimiter)?,
         encoding: query.get("encoding")?,
         sheet: query.get("sheet")?,
         record: query.get("record")?,
@@ -117,6 +111,7 @@ fn settings(query: &mut Query) -> Result<Settings, Failure> {
         require: query.list("require"),
         on_conflict: query.word("on_conflict")?,
         latest_by: query.get("latest_by")?,
+        latest_order: None,
         effective: query.get("effective")?,
         unordered: query.list("unordered"),
         fold_case: query.list("fold_case"),

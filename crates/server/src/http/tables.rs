@@ -32,7 +32,8 @@ pub(super) fn status(snapshot: &Snapshot, table: Option<&str>, asked: &HeaderMap
     Ok(tagged(format!("{json}\n").into(), asked))
 }
 
-/// Says which version a reply holds, which is the `since` of the next request for changes.
+/// Says which version a reply holds, which is the `since` of the next request for changes unless a
+/// `limit` cut these short.
 fn versioned(mut response: Response, version: u64) -> Response {
     response.headers_mut().insert("numdip-version", HeaderValue::from(version));
     response

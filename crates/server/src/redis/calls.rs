@@ -27,7 +27,7 @@ pub(super) struct Owed {
     sync: bool,
     /// Decisions that are being made with other sites: where each one's reply goes, and its call's id.
     pub(super) tickets: Vec<(usize, Vec<u8>, Ticket)>,
-    /// It is answered on another thread, and no later request is read until then.
+    /// Unless it is quick, it is answered on another thread, and no later request is read until then.
     pub(super) question: Option<Box<Sent>>,
 }
 

@@ -115,7 +115,13 @@ impl<'a> Reads<'a> {
                 numbers.extend(queries.iter().map(|query| lookup.reader().read(query).ok()));
                 lookup.find_numbers(&numbers, At::Now, &mut hits)
             };
-            self.server.metrics.count_lookups(Protocol::Redis, hits.found().len(), queries.len());
+            if found.is_ok() {
+                self.server.metrics.count_lookups(
+                    Protocol::Redis,
+                    hits.found().len(),
+                    queries.len(),
+                );
+            }
             visit(start, queries.len(), lookup, found.map(|()| &hits));
             start += queries.len();
         }

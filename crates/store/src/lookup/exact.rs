@@ -24,16 +24,25 @@ pub fn find<'a>(
         return Ok(());
     }
     let digits = || (0..).zip(numbers).map(|(query, it)| (query, it.map_or(0, Number::digits)));
-    let homes = source.shards.as_ref().and_then(|shards| {
-        digits().map(|(_, digits)| shards.of(Key::number(digits))).collect::<Option<Vec<_>>>()
+    let is_open = |hits: &Hits, &(query, it): &(u32, u64)| (it != 0) & hits.is_open(query);
+    let homed = source.shards.as_ref().and_then(|shards| {
+        let home = |query: (u32, u64)| Some((shards.of(Key::number(query.1))?, query));
+        digits().filter(|query| is_open(hits, query)).map(home).collect::<Option<Vec<_>>>()
     });
-    for stack in &source.stacks {
-        let mut open = std::mem::take(&mut hits.queries[0]);
-        keep(&mut open, numbers.len(), digits(), |&(query, it)| (it != 0) & hits.is_open(query));
-        if let Some(homes) = &homes {
-            open.retain(|&(query, _)| Some(homes[query as usize]) == stack.shard);
+    let Some(mut homed) = homed else {
+        return source.stacks.iter().try_for_each(|stack| {
+            let mut open = std::mem::take(&mut hits.queries[0]);
+            keep(&mut open, numbers.len(), digits(), |query| is_open(hits, query));
+            find_in((source, place), stack, open, hits)
+        });
+    };
+    homed.sort_unstable_by_key(|&(shard, _)| shard);
+    for queries in homed.chunk_by(|a, b| a.0 == b.0) {
+        for stack in source.stacks_of(Some(queries[0].0)) {
+            let mut open = std::mem::take(&mut hits.queries[0]);
+            keep(&mut open, queries.len(), queries.iter().map(|it| it.1), |_| true);
+            find_in((source, place), stack, open, hits)?;
         }
-        find_in((source, place), stack, open, hits)?;
     }
     Ok(())
 }

@@ -63,7 +63,7 @@ impl<'a> Hit<'a> {
     }
 }
 
-/// The answers to a batch. Reuse it, so that look-ups do not allocate.
+/// The answers to a batch. Reuse it, and its memory is reused.
 #[derive(Default)]
 pub struct Hits<'a> {
     found: Vec<Hit<'a>>,
@@ -127,6 +127,7 @@ impl<'a> Hits<'a> {
 
     pub(super) fn reset(&mut self, queries: usize) {
         self.found.clear();
+        self.closed.clear();
         self.found.reserve(queries);
         self.places.clear();
         self.places.resize(queries, OPEN);
@@ -157,7 +158,7 @@ impl<'a> Hits<'a> {
     }
 }
 
-/// One column's cells for a batch. Reuse it, so that reading does not allocate.
+/// One column's cells for a batch. Reuse it, and its memory is reused.
 #[derive(Default)]
 pub struct Cells {
     places: Vec<u32>,

@@ -144,8 +144,7 @@ impl Lookup {
 
     /// A column, by name or by its position from 1.
     pub fn column(&self, name: &str) -> Result<&Column> {
-        let position = || name.trim().parse::<usize>().ok()?.checked_sub(1);
-        let found = find_name(name, &self.names).or_else(position);
+        let found = find_name(name, &self.names).or_else(|| numdip_field::position(name));
         found.and_then(|at| self.columns.get(at)).ok_or_else(|| Error::NoColumn {
             name: name.into(),
             tables: self.table_names(),

@@ -3,6 +3,8 @@
 //! Every file that holds one is written again, dictionaries included. The table goes first, in one
 //! atomic version; the rest follows, and repeating an interrupted purge finishes it.
 
+use std::collections::{BTreeSet, HashSet};
+
 use numdip_table::{Entry, File, Key, KeyBuf, Match, Rows};
 
 use super::Update;
@@ -110,24 +112,33 @@ fn filtered(
     Ok(output.commit()?.expect("the file was started"))
 }
 
-/// Drops each reject that has one of `keys`. Where the key could not be read, a row that holds
-/// the id or the number's national digits goes too.
+/// Drops each reject that has one of `keys`, or whose row holds such a number's national digits,
+/// however they are spaced. Where the key could not be read, so does one that holds any other kind.
 fn erase_rejects(table: &Table, keys: &[KeyBuf]) -> Result<()> {
     let matching = table.matching();
     let shown: Vec<_> = keys.iter().map(|key| key.key().display(matching)).collect();
-    let traces = Vec::from_iter(keys.iter().zip(&shown).map(|(key, shown)| {
+    let traces = HashSet::<_>::from_iter(keys.iter().zip(&shown).map(|(key, shown)| {
         let number = Number::from_digits(key.key().head).filter(|_| matching == Match::Exact);
         let code = number.and_then(Number::country_code).map(|code| format!("+{code}"));
         code.and_then(|code| shown.strip_prefix(&code)).unwrap_or(shown).as_bytes()
     }));
+    let lengths = BTreeSet::from_iter(traces.iter().map(|trace| trace.len()));
+    let has_trace = |row: &[u8]| {
+        lengths.iter().any(|&length| row.windows(length).any(|it| traces.contains(it)))
+    };
+    let shown = HashSet::<_>::from_iter(shown.iter().map(String::as_bytes));
     let keep = |_: Key<'_>, entry: Entry<'_>| {
         let (mut texts, mut is_purged) = (Default::default(), false);
         for row in entry.rows() {
             let Reject { key, row, .. } = Reject::read(row, &mut texts)?;
-            is_purged |= match key {
-                [] => traces.iter().any(|trace| row.windows(trace.len()).any(|it| it == *trace)),
-                key => shown.iter().any(|shown| shown.as_bytes() == key),
-            };
+            let is_spacing = |byte: &u8| b" -./()".contains(byte) || !byte.is_ascii();
+            is_purged |= shown.contains(key)
+                || match matching {
+                    Match::Exact => {
+                        has_trace(&Vec::from_iter(row.iter().copied().filter(|it| !is_spacing(it))))
+                    }
+                    _ => key.is_empty() && has_trace(row),
+                };
         }
         Ok(!is_purged)
     };

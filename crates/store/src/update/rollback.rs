@@ -29,7 +29,10 @@ impl Store {
                 counts += update.restore(source.name(), &then, columns_before.clone())?;
             }
         }
-        update.prefer(&next.preference_before)?;
+        // An order that has not changed may also name sources that are still to come.
+        if !table.source_names().starts_with(&next.preference_before) {
+            update.prefer(&next.preference_before)?;
+        }
         update.publish(Some((&format!("rollback to {version}"), counts)))?;
         Ok((update.table.version(), counts))
     }

@@ -6,6 +6,7 @@ use numdip_table::{Builder, Entry, Key, Match, Rows};
 use super::Update;
 use crate::history::StepRecord;
 use crate::manifest::StoredFile;
+use crate::source::first_holder;
 use crate::{Result, Source, Table};
 
 /// Some of a step's changes, in key order. Each thread fills its own.
@@ -73,14 +74,6 @@ impl<'a> Recorder<'a> {
         changes.after.key(key);
         Ok(&mut changes.after)
     }
-}
-
-#[inline]
-fn first_holder<'a>(
-    sources: &'a [Source],
-    key: Key<'_>,
-) -> numdip_table::Result<Option<Entry<'a>>> {
-    sources.iter().find_map(|source| source.find(key).transpose()).transpose()
 }
 
 /// A table file that is created when its first row comes.

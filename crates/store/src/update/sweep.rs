@@ -36,11 +36,5 @@ pub fn sweep(table: &Table) -> Result<()> {
                 !(file.is_history && history.contains(&file.version) || in_use.contains(&name))
             })
     };
-    let spare: Vec<_> = folder.list()?.into_iter().filter(is_spare).collect();
-    if !spare.is_empty() {
-        // A writer that was killed may have left a manifest that a power cut would still undo,
-        // and the one before it may need these files.
-        folder.sync()?;
-    }
-    spare.iter().try_for_each(|name| folder.remove(name))
+    folder.remove_spare(is_spare)
 }

@@ -3,7 +3,7 @@
 use super::Arrangement;
 use super::locate::{Search, space};
 use super::syntax::{self, Broken, Seen, Why, peek};
-use crate::fixed::Lines;
+use crate::lines::Lines;
 use crate::syntax::{Cut, Cutter, Flaw};
 use crate::{Problem, lines};
 

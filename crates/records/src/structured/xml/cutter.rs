@@ -6,14 +6,14 @@
 use memchr::memchr2_iter;
 use memchr::memmem::Finder;
 
-use super::broken;
 use super::token::{self, Token};
+use super::{Names, broken};
 use crate::syntax::{Cut, Cutter, Flaw};
 use crate::{MAX_DEPTH, Problem, lines};
 
 #[derive(Clone)]
 pub(super) struct Elements {
-    record: Vec<u8>,
+    names: Names,
     /// The last record's name, as it was written.
     spelling: Finder<'static>,
     /// The elements that are open around the records.
@@ -21,8 +21,8 @@ pub(super) struct Elements {
 }
 
 impl Elements {
-    pub(super) fn new(record: &str) -> Self {
-        Self { record: record.into(), spelling: Finder::new(record).into_owned(), open: Vec::new() }
+    pub(super) fn new(names: Names) -> Self {
+        Self { spelling: Finder::new(&names.0[0]).into_owned(), names, open: Vec::new() }
     }
 
     /// The end of the record whose content begins at `at`. `aside` is at or before the next comment
@@ -69,7 +69,7 @@ impl Cutter for Elements {
         while let Some((token, mut end)) = token::next(usable, len)? {
             match token {
                 Token::Open(tag) if tag.empty => {}
-                Token::Open(tag) if token::local(tag.name).eq_ignore_ascii_case(&self.record) => {
+                Token::Open(tag) if self.names.include(tag.name) => {
                     if tag.name != self.spelling.needle() {
                         self.spelling = Finder::new(tag.name).into_owned();
                     }

@@ -17,8 +17,9 @@ use crate::write::push_json_string;
 use crate::{MAX_COLUMNS, MAX_DEPTH, Problem, lines};
 
 pub(super) struct Records {
-    /// The local name of the record's element.
-    pub(super) record: String,
+    pub(super) names: super::Names,
+    /// The name of a field which, so far, only records have.
+    pub(super) telltale: Option<String>,
     /// Deliver every cell, and not only the requested ones.
     pub(super) all: bool,
     pub(super) entities: Entities,
@@ -49,6 +50,29 @@ struct Reading<'a> {
     room: Room,
 }
 
+/// The elements since the last record, which may be records of a kind that the file's head lacks.
+#[derive(Default)]
+struct Strays<'a> {
+    first: Option<&'a [u8]>,
+    /// A trailer may have the field too, but not twice.
+    telltales: usize,
+}
+
+impl<'a> Strays<'a> {
+    #[cold]
+    fn note(&mut self, records: &Records, tag: &Tag<'a>) -> Result<(), Problem> {
+        let Some(telltale) = &records.telltale else { return Ok(()) };
+        let name = token::local(tag.name);
+        let mut names = tag.attributes().map_while(Result::ok).map(|it| it.0).chain([name]);
+        let first = *self.first.get_or_insert(name);
+        self.telltales += usize::from(names.any(|name| name == telltale.as_bytes()));
+        if self.telltales < 2 {
+            return Ok(());
+        }
+        Err(super::several_kinds(&records.names.0[0], &String::from_utf8_lossy(first)))
+    }
+}
+
 impl Parser for Records {
     fn parse(
         &self,
@@ -57,14 +81,17 @@ impl Parser for Records {
         mut line: u64,
         rows: &mut Rows,
     ) -> Result<(), Flaw> {
-        let places = vec![Place { path: self.record.clone(), ..Place::default() }];
+        let places = vec![Place { path: self.names.0[0].clone(), ..Place::default() }];
         let mut reading =
             Reading { records: self, bytes: chunk, rows, places, room: Room::default() };
-        let (mut at, mut counted) = (0, 0);
+        let (mut at, mut counted, mut strays) = (0, 0, Strays::default());
         while let Some((token, mut end)) = token::next(chunk, at)? {
-            if let Token::Open(tag) = token
-                && token::local(tag.name).eq_ignore_ascii_case(self.record.as_bytes())
+            if let Token::Open(tag) = &token
+                && !self.names.include(tag.name)
             {
+                strays.note(self, tag).map_err(|problem| problem.at_offset(at))?;
+            } else if let Token::Open(tag) = token {
+                strays = Strays::default();
                 end = reading.element(RECORD, &tag, end, 0)?;
                 line += lines::count(b'\n', &chunk[std::mem::replace(&mut counted, at)..at]);
                 reading.rows.order_cells(|cells, copies| gather(cells, chunk, copies));
