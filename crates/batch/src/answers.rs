@@ -8,7 +8,7 @@ use numdip_records::write::{Encoder, Format, RowWriter, push_json_string};
 use numdip_store::{At, Hit, Hits, Key, Lookup, Match, Result, Source, Table};
 use numdip_table::Row;
 
-use crate::export::{Line, distinct_names, push_record};
+use crate::line::{Line, distinct_names, push_record};
 
 /// How a [`Lookup`] is asked.
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,6 +9,7 @@ pub mod enrich;
 pub mod export;
 mod frames;
 pub mod inspect;
+mod line;
 pub mod places;
 pub mod scan;
 pub mod sets;

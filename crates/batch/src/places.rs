@@ -19,7 +19,7 @@ pub use duplicates::{duplicate_columns, write_duplicates};
 pub use near::{near_columns, write_near};
 pub use point::{Metres, Point};
 
-use crate::export::Line;
+use crate::line::Line;
 
 /// The result of a search by place.
 pub type Result<T> = std::result::Result<T, Error>;

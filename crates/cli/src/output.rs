@@ -1,18 +1,19 @@
 //! Where a command's rows go, and in which format.
 
-use std::fs::{self, File};
-use std::io::{self, IsTerminal, Write};
+mod sink;
+
+use std::fs;
+use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use numdip_durable::{AtomicFile, PRIVATE_FILE};
 use numdip_records::write::{Format, RowWriter};
-use numdip_records::{Cell, Compression, Input, Packer, Piece};
+use numdip_records::{Cell, Input};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::pipe::Pipe;
+pub use self::sink::Sink;
 
 /// The flags of every command that prints rows.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -28,19 +29,7 @@ pub struct OutputOptions {
 }
 
 /// A command's rows. They must be ended with [`finish`], or no file appears.
-pub type Rows = RowWriter<Destination>;
-
-/// Where the bytes go.
-pub enum Destination {
-    /// Standard output.
-    Standard(Pipe<io::Stdout>),
-    /// A device or a pipe, such as `/dev/null`, which a rename would replace.
-    Stream(Pipe<File>),
-    /// A file, private to its owner.
-    File(AtomicFile),
-    /// One of those, compressed.
-    Packed(Box<Packer<Destination>>, Compression),
-}
+pub type Rows = RowWriter<Sink>;
 
 impl OutputOptions {
     /// The format that the rows will have.
@@ -78,13 +67,13 @@ impl OutputOptions {
     pub fn open(&self, columns: &[impl AsRef<str>]) -> io::Result<Rows> {
         let format = self.format();
         let destination = match self.path() {
-            Some(path) => Destination::packed_by_name(path)?,
+            Some(path) => Sink::packed_by_name(path)?,
             None if format.is_binary() && self.is_terminal() => {
                 return Err(io::Error::other(
                     "that --format is not text; name a file for it with --output",
                 ));
             }
-            None => Destination::Standard(crate::pipe::stdout()),
+            None => Sink::Standard(crate::pipe::stdout()),
         };
         RowWriter::new(format, columns, destination)
     }
@@ -119,86 +108,4 @@ impl OutputOptions {
 /// Ends the rows and, if they go to a file, gives it its name.
 pub fn finish(rows: Rows) -> anyhow::Result<()> {
     Ok(rows.finish()?.commit()?)
-}
-
-impl Destination {
-    /// Gives a file its name.
-    pub fn commit(self) -> io::Result<()> {
-        match self {
-            Self::File(file) => file.commit(),
-            Self::Packed(packer, _) => packer.finish()?.0.commit(),
-            Self::Standard(_) | Self::Stream(_) => Ok(()),
-        }
-    }
-
-    /// Starts a file for bytes that come compressed as `input` is.
-    pub fn for_copy_of(input: &Path, path: &Path) -> io::Result<Self> {
-        match Compression::of_path(path) {
-            Some(asked) if Compression::of_path(input) != Some(asked) => {
-                Err(io::Error::other(format!(
-                    "{} is named as {}, and the input is not; the output keeps the input's compression",
-                    path.display(),
-                    asked.name()
-                )))
-            }
-            _ => Self::create(path),
-        }
-    }
-
-    /// Starts a file that is compressed as its extension says.
-    fn packed_by_name(path: &Path) -> io::Result<Self> {
-        match Compression::of_path(path) {
-            None => Self::create(path),
-            Some(Compression::Zip) => Err(io::Error::other(
-                "a zip archive cannot be written; end the name in .gz or .zst",
-            )),
-            Some(compression) => {
-                let packer = Packer::new(Self::create(path)?, Some(compression))?;
-                Ok(Self::Packed(Box::new(packer), compression))
-            }
-        }
-    }
-
-    /// Starts a file, or opens a device.
-    fn create(path: &Path) -> io::Result<Self> {
-        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-            let named = |error: io::Error| {
-                io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
-            };
-            return File::options()
-                .write(true)
-                .open(path)
-                .map(Pipe)
-                .map(Self::Stream)
-                .map_err(named);
-        }
-        // Through a link, it is the target that is replaced.
-        let path = if path.is_symlink() { &fs::canonicalize(path)? } else { path };
-        AtomicFile::create(&numdip_durable::real(), path, PRIVATE_FILE).map(Self::File)
-    }
-}
-
-impl Write for Destination {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::Standard(out) => out.write(bytes),
-            Self::Stream(out) => out.write(bytes),
-            Self::File(out) => out.write(bytes),
-            Self::Packed(packer, compression) => {
-                let mut piece = Piece::default();
-                piece.bytes = bytes.into();
-                piece.pack(Some(*compression))?;
-                packer.write(&piece).map(|()| bytes.len())
-            }
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        match self {
-            Self::Standard(out) => out.flush(),
-            Self::Stream(out) => out.flush(),
-            Self::File(out) => out.flush(),
-            Self::Packed(..) => Ok(()),
-        }
-    }
 }

@@ -11,6 +11,7 @@
 mod channels;
 mod fields;
 mod groups;
+mod heads;
 mod intervals;
 mod listing;
 mod measures;
@@ -26,12 +27,12 @@ use rayon::prelude::*;
 use self::fields::Field;
 pub use self::fields::{hour_of, is_built_in, weekday_of};
 use self::groups::Groups;
+pub(crate) use self::heads::Heads;
 pub use self::listing::{Listing, Moment};
 pub use self::measures::Measure;
 pub use self::report::Report;
-use crate::builder::Builder;
 use crate::columns::{CALL, Columns, Int, LEG, full_mask};
-use crate::generation::{Dead, Held, Part};
+use crate::generation::Part;
 use crate::rollup::Summary;
 use crate::segment::Segment;
 use crate::{Error, Result};
@@ -102,59 +103,6 @@ impl Asked<'_> {
         columns.rows() > 0
             && last >= self.period().start
             && columns.bounds(Int::Start).0 < self.period().end
-    }
-}
-
-/// The columns of the generations that are not sealed yet. Each query brings them up to date.
-#[derive(Default)]
-pub(crate) struct Heads(Vec<Head>);
-
-#[derive(Default)]
-struct Head {
-    number: u64,
-    columns: Builder,
-    alive: Vec<u64>,
-    /// How many images it has seen, and which of them were dead.
-    seen: usize,
-    dead: Dead,
-}
-
-impl Heads {
-    /// How many images the next query must read.
-    fn unseen(&self, parts: &[Part]) -> usize {
-        let seen =
-            |part: &Part| self.0.iter().find(|it| it.number == part.number).map_or(0, |it| it.seen);
-        parts
-            .iter()
-            .map(
-                |part| {
-                    if let Held::Open(images) = &part.held { images.len() - seen(part) } else { 0 }
-                },
-            )
-            .sum()
-    }
-    fn follow(&mut self, parts: &[Part]) -> Result<()> {
-        let mut old = std::mem::take(&mut self.0);
-        for part in parts {
-            let Held::Open(images) = &part.held else { continue };
-            let mut head =
-                old.extract_if(.., |head| head.number == part.number).next().unwrap_or_default();
-            part.dead.since(&head.dead).clear_from(&mut head.alive, &head.columns)?;
-            let rows = head.columns.rows();
-            for position in (head.seen..images.len()).filter(|&position| !part.dead.has(position)) {
-                head.columns.push_call(&images.call(position), position as u32);
-            }
-            head.columns.index();
-            head.alive.resize(head.columns.rows().div_ceil(64), 0);
-            (rows..head.columns.rows()).for_each(|row| head.alive[row / 64] |= 1 << (row % 64));
-            self.0.push(Head {
-                number: part.number,
-                seen: images.len(),
-                dead: Dead::clone(&part.dead),
-                ..head
-            });
-        }
-        Ok(())
     }
 }
 

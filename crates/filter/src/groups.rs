@@ -12,7 +12,8 @@ use hashbrown::HashTable;
 use numdip_records::{Cell, json_any_item};
 
 use crate::aggregate::{Kind, State};
-use crate::ordering::{put_text, short_decimal};
+use crate::decimal::short_decimal;
+use crate::ordering::put_text;
 use crate::{Aggregate, Error, Ordering, Result, Sorter, decimal, put_cell, take_cell};
 
 /// A group, until [`Groups::make_room`] next makes room.

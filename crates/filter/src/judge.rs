@@ -6,7 +6,7 @@ use numdip_number::Number;
 use numdip_records::time::{DateOrder, Reading};
 use numdip_records::{Cell, json_any_item};
 
-use crate::ordering::small_integer;
+use crate::decimal::small_integer;
 use crate::term::{Bound, Test, is_in_doubt, may_be_national};
 use crate::{Error, Result, Term, decimal};
 

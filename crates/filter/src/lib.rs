@@ -11,6 +11,7 @@
 //! in bounded memory, and those of different threads can be merged.
 
 mod aggregate;
+mod decimal;
 mod error;
 mod filter;
 mod groups;
@@ -22,11 +23,12 @@ mod syntax;
 mod term;
 
 pub use aggregate::Aggregate;
+pub use decimal::{comma_decimal, decimal, may_part_thousands};
 pub use error::{Error, Result};
 pub use filter::{BatchRecords, Filter, Query, Records, Selection};
 pub use groups::{GroupId, Groups};
 pub use judge::{Dates, Judge, Scratch, Verdict};
 pub use literal::Literals;
-pub use ordering::{Ordering, comma_decimal, decimal, may_part_thousands, put_text};
+pub use ordering::{Ordering, put_text};
 pub use sorter::{Sorter, put_cell, take_cell};
 pub use term::{Context, OpenedSet, Set, Term, Wanted};

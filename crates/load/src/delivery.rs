@@ -6,13 +6,11 @@ use std::path::Path;
 use numdip_filter::Filter;
 use numdip_records::time::TimeReader;
 use numdip_records::{Input, find_name};
-use numdip_store::{
-    Changes, Delivered, KeyBuf, Recorder, Span, Store, Table, TemporaryTable, Update, map_in_order,
-};
+use numdip_store::{Delivered, Recorder, Store, Table, TemporaryTable, Update};
 
 use crate::compare::Comparer;
-use crate::diff::{Differ, Part, StoredRank};
-use crate::guards::{self, Overlaps};
+use crate::diff::{Differ, StoredRank, diff, spans};
+use crate::guards;
 use crate::intake::{self, Intake};
 use crate::settle::Settler;
 use crate::{Error, OnConflict, Result, Settings, Summary};
@@ -80,15 +78,6 @@ impl Default for Delivery<'_> {
             progress: &|_| (),
         }
     }
-}
-
-/// What the spans of a delivery gave together.
-#[derive(Default)]
-struct Outcome {
-    summary: Summary,
-    growth: i64,
-    keeps_old_rows: bool,
-    reordered: BTreeSet<usize>,
 }
 
 impl Delivery<'_> {
@@ -324,51 +313,6 @@ fn rank_column(table: &Table, source: &str, name: &str) -> Result<usize> {
             table.name()
         ))
     })
-}
-
-/// Spans that are small both in the delivery and in the table.
-fn spans(differ: &Differ) -> Vec<Span> {
-    /// A merge's time goes on checking the groups that its keys fall in, so threads share those.
-    const GROUPS_A_MERGED_SPAN: usize = 128;
-
-    let mut cuts = differ.sorted.cuts();
-    let Some(source) = differ.recorder.source() else { return Span::between(cuts) };
-    let stored = Span::cuts(source.files());
-    if differ.walks() {
-        // A delivery much like the table is cut at the ends of the table's groups, and nowhere else.
-        let between = |cut: &KeyBuf| stored.partition_point(|it| it < cut);
-        let crowded =
-            cuts.chunk_by(|a, b| between(a) == between(b)).flat_map(|cuts| cuts.iter().skip(2));
-        cuts = crowded.chain(&stored).cloned().collect();
-    } else {
-        cuts.extend(stored.into_iter().step_by(GROUPS_A_MERGED_SPAN).skip(1));
-    }
-    Span::between(cuts)
-}
-
-/// Compares every span, and hands the changes to `take` in key order.
-fn diff(
-    differ: &Differ,
-    settings: &Settings,
-    spans: &[Span],
-    mut take: impl FnMut(Changes) -> numdip_store::Result<()> + Send,
-) -> Result<Outcome> {
-    let (mut outcome, mut overlaps) = (Outcome::default(), Overlaps::default());
-    map_in_order(
-        spans,
-        |span| differ.span(span),
-        |part: Part| {
-            outcome.summary += part.summary;
-            outcome.growth += part.growth;
-            outcome.keeps_old_rows |= part.keeps_old_rows;
-            outcome.reordered.extend(part.reordered);
-            if !settings.feed.allow_overlap {
-                overlaps.check(part.ranges, differ.settler.origins)?;
-            }
-            Ok(take(part.changes)?)
-        },
-    )?;
-    Ok(outcome)
 }
 
 fn keep_rejects(store: &Store, table: &str, source: &str, intake: &mut Intake) -> Result<()> {

@@ -1,5 +1,7 @@
 //! Compares one span of a delivery with its source, and records what changed.
 
+mod spans;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -8,6 +10,7 @@ use numdip_records::time::{DateOrder, TimeReader};
 use numdip_store::{Changes, Merge, Recorder, Span};
 use numdip_table::{Entry, Key, Marks, Match, Rows};
 
+pub(crate) use self::spans::{diff, spans};
 use crate::row::{Action, Moment, Origin, Row};
 use crate::settle::{Conflict, Settler};
 use crate::sort::{AHEAD, Sorted};

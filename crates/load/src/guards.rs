@@ -2,7 +2,8 @@
 
 use numdip_store::{Delivered, Match};
 
-use crate::intake::{Intake, Origins};
+use crate::intake::Intake;
+use crate::origin::Origins;
 use crate::row::Origin;
 use crate::{Error, MaxRejects, Result, Settings, Summary};
 

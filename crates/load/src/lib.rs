@@ -20,6 +20,7 @@ mod feed;
 mod guards;
 mod intake;
 mod key;
+mod origin;
 mod rejects;
 mod row;
 mod settle;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use numdip_records::time::DateOrder;
 
 use crate::compare::Comparer;
-use crate::intake::Origins;
+use crate::origin::Origins;
 use crate::row::{Action, Origin, Row};
 use crate::{OnConflict, Summary};
 

@@ -5,48 +5,9 @@ use std::sync::{Arc, OnceLock};
 use numdip_filter::{comma_decimal, may_part_thousands};
 use numdip_store::{At, Column, Hit, Hits, Lookup, Number, Result, Span};
 
+use crate::Jurisdiction;
 use crate::prepared::Prepared;
-use crate::{Labels, Probe, Rate, Scratch, Tariff, without_currency};
-
-/// Where a call's two ends are, in a country whose states have their own rates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Jurisdiction {
-    /// In different states.
-    Inter,
-    /// In one state.
-    Intra,
-    /// The caller's state is not known.
-    Indeterminate,
-}
-
-impl Jurisdiction {
-    /// A call has none if the number called is in no state.
-    pub fn of<'a>(
-        states: &'a Labels,
-        caller: Option<Number>,
-        called: Number,
-        at: At,
-        scratch: &mut Scratch<'a>,
-    ) -> Result<Option<Self>> {
-        let mut to = std::mem::take(&mut scratch.other);
-        to.clear();
-        to.extend(states.of(called, at, scratch)?.unwrap_or_default());
-        let jurisdiction = match caller {
-            _ if to.is_empty() => None,
-            Some(caller) if let Some(from) = states.of(caller, at, scratch)? => {
-                Some(if from.eq_ignore_ascii_case(&to) { Self::Intra } else { Self::Inter })
-            }
-            _ => Some(Self::Indeterminate),
-        };
-        scratch.other = to;
-        Ok(jurisdiction)
-    }
-
-    /// Its name in statistics and rules.
-    pub fn name(self) -> &'static str {
-        ["interstate", "intrastate", "indeterminate"][self as usize]
-    }
-}
+use crate::{Probe, Rate, Scratch, Tariff, without_currency};
 
 /// The columns of a deck. The first three are in the order of [`Jurisdiction`].
 const COLUMNS: [&str; 6] = ["inter", "intra", "indeterminate", "rate", "fee", "increment"];

@@ -7,12 +7,14 @@
 //! ```
 
 mod deck;
+mod jurisdiction;
 mod labels;
 mod money;
 mod prepared;
 mod tariff;
 
-pub use deck::{Deck, Jurisdiction};
+pub use deck::Deck;
+pub use jurisdiction::Jurisdiction;
 pub use labels::{Labels, Scratch};
 pub use money::{Money, Rate, push_decimal, talk_ms, without_currency};
 pub use prepared::Probe;

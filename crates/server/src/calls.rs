@@ -14,7 +14,8 @@ use numdip_valkey::Link;
 use tokio::sync::watch;
 
 use crate::Server;
-use crate::catalog::{POLL, Snapshot};
+use crate::catalog::POLL;
+use crate::snapshot::Snapshot;
 
 pub(crate) struct Calls {
     /// It is opened when it is first needed, so that a server that only dips writes nothing.

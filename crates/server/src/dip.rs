@@ -5,7 +5,7 @@ use numdip_rating::{Labels, Scratch};
 use numdip_store::{At, Lookup};
 use numdip_wire::{Dip, Value};
 
-use crate::catalog::Unavailable;
+use crate::snapshot::Unavailable;
 
 pub(crate) struct Dipper(Labels);
 

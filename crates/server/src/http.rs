@@ -6,19 +6,20 @@ mod console;
 mod delivery;
 mod events;
 mod failure;
+mod guard;
 mod lookup;
 mod patient;
 mod query;
+mod reply;
 mod tables;
 
 use std::convert::Infallible;
 use std::io;
-use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 
 use hyper::body::Incoming;
-use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::header::{self, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::{Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -27,8 +28,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use self::body::Body;
 use self::failure::Failure;
+use self::guard::{check_not_from_another_site, check_token};
 use self::patient::Patient;
-use crate::access::{Access, Right};
+use self::reply::{join_lines, tagged, whole, with_body};
+use crate::access::Right;
 use crate::metrics::Outcome;
 use crate::{LARGE_BYTES, PATIENCE, Protocol, Server};
 
@@ -186,90 +189,4 @@ async fn route(server: &Arc<Server>, request: Request) -> Answer {
     ));
     response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
     Ok(response)
-}
-
-/// Keeps out the web pages in an operator's browser. Where no token is needed, a page could also
-/// point its own host name at this machine, so only names that cannot be pointed are accepted.
-fn check_not_from_another_site(access: &Access, headers: &HeaderMap) -> Result<(), Failure> {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
-    let host = text(header::HOST);
-    let is_foreign = text(header::ORIGIN)
-        .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, from)| Some(from) != host))
-        || headers
-            .get("sec-fetch-site")
-            .is_some_and(|site| site != "same-origin" && site != "none");
-    let is_fixed = |host: &str| {
-        let name = host
-            .strip_prefix('[')
-            .map_or(host.split(':').next(), |rest| rest.split(']').next())
-            .unwrap_or_default();
-        name == "127.0.0.1"
-            || name.eq_ignore_ascii_case("localhost")
-            || name.parse::<IpAddr>().is_ok()
-    };
-    if is_foreign {
-        Err(Failure::new(StatusCode::FORBIDDEN, "requests from other web sites are refused"))
-    } else if access.is_open() && !host.is_none_or(is_fixed) {
-        Err(Failure::new(
-            StatusCode::FORBIDDEN,
-            "with no tokens set, the host must be localhost or an address",
-        ))
-    } else {
-        Ok(())
-    }
-}
-
-fn check_token(access: &Access, headers: &HeaderMap, needed: Right) -> Result<(), Failure> {
-    let credentials = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
-    let token = credentials
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
-        .map_or(&[][..], |(_, token)| token.trim_ascii());
-    match access.right_of(token) {
-        Some(right) if right >= needed => Ok(()),
-        Some(_) => Err(Failure::new(StatusCode::FORBIDDEN, "this token may only read")),
-        None => Err(Failure::new(
-            StatusCode::UNAUTHORIZED,
-            "send a token, as Authorization: Bearer TOKEN",
-        )),
-    }
-}
-
-fn with_body(kind: &'static str, body: Body) -> Response {
-    let mut response = Response::new(body);
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
-    response
-}
-
-fn whole(kind: &'static str, bytes: impl Into<bytes::Bytes>) -> Response {
-    with_body(kind, Body::Whole(Some(bytes.into())))
-}
-
-/// Makes the items of an array of JSON Lines, which hold no other line breaks.
-fn join_lines(json: &mut Vec<u8>) {
-    json.pop_if(|last| *last == b'\n');
-    json.iter_mut().for_each(|byte| *byte = if *byte == b'\n' { b',' } else { *byte });
-}
-
-/// JSON under a tag that stands for its bytes, or just the tag if the client has them.
-fn tagged(json: Vec<u8>, asked: &HeaderMap) -> Response {
-    let hash = xxhash_rust::xxh3::xxh3_64(&json);
-    let mut tag = [b'"'; 18];
-    (0..16).for_each(|place| {
-        tag[place + 1] = b"0123456789abcdef"[(hash >> (4 * place)) as usize & 15]
-    });
-    let mut held = asked
-        .get_all(header::IF_NONE_MATCH)
-        .into_iter()
-        .flat_map(|tags| tags.as_bytes().split(|&byte| byte == b','));
-    let mut response = whole(JSON, json);
-    if held.any(|held| held.trim_ascii().ends_with(&tag) || held == b"*") {
-        (*response.status_mut(), *response.body_mut()) =
-            (StatusCode::NOT_MODIFIED, Body::Whole(None));
-    }
-    response
-        .headers_mut()
-        .insert(header::ETAG, HeaderValue::from_bytes(&tag).expect("a tag is ASCII"));
-    response
 }

@@ -10,7 +10,7 @@ use numdip_wire::Value;
 use numdip_wire::sip::{Invite, Status, Target, push_reason};
 
 use crate::Server;
-use crate::catalog::Snapshot;
+use crate::snapshot::Snapshot;
 
 /// How far a decision with other sites has got. Its INVITE is answered twice: once to start it, which
 /// gives a reply that is thrown away, and once more when it has been made.

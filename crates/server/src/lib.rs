@@ -15,6 +15,7 @@ mod access;
 mod background;
 mod calls;
 mod catalog;
+mod connections;
 mod datagrams;
 mod dip;
 mod http;
@@ -25,6 +26,7 @@ mod questions;
 mod redis;
 mod settings;
 mod sharing;
+mod snapshot;
 mod stream;
 mod switches;
 mod webhook;
@@ -39,8 +41,9 @@ use tokio::sync::{Semaphore, watch};
 pub use listen::{Means, serve};
 pub use settings::{Listen, Protocol, Source};
 
-use crate::catalog::{Catalog, Snapshot};
+use crate::catalog::Catalog;
 use crate::metrics::Metrics;
+use crate::snapshot::Snapshot;
 
 /// How long a client may take over a request, or over reading its reply.
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -7,7 +7,7 @@ use numdip_filter::Query;
 use numdip_records::time::{TimeReader, Zone, duration_ms, now_ms};
 use numdip_records::write::{Format, RowWriter};
 
-use crate::catalog::Snapshot;
+use crate::snapshot::Snapshot;
 use crate::{MAX_TERMS, Server};
 
 const USUAL_CALLS: usize = 1000;

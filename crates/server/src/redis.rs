@@ -11,8 +11,8 @@ use std::time::Duration;
 use numdip_wire::resp::{self, MAX_REQUEST_BYTES, Replies};
 
 use self::reads::Reads;
-use crate::catalog::Snapshot;
 use crate::metrics::Outcome;
+use crate::snapshot::Snapshot;
 use crate::stream::{Session, Step};
 use crate::{LARGE_BYTES, PATIENCE, Protocol, Server};
 

@@ -9,7 +9,7 @@ use numdip_store::Store;
 use numdip_valkey::{Host, Link, Ticket};
 
 use crate::Server;
-use crate::catalog::Snapshot;
+use crate::snapshot::Snapshot;
 
 /// How long a server that is starting waits to join, so that its first calls need not keep to a share.
 const FIRST_WAIT: Duration = Duration::from_millis(1500);

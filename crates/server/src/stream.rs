@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::catalog::Snapshot;
+use crate::snapshot::Snapshot;
 use crate::{LARGE_BYTES, PATIENCE, Server};
 
 const READ_BYTES: usize = 4096;

@@ -8,9 +8,9 @@ use std::time::Duration;
 use numdip_valkey::Ticket;
 use numdip_wire::{Dip, Value, pdb, sip};
 
-use crate::catalog::Snapshot;
 use crate::invites::Later;
 use crate::metrics::Outcome;
+use crate::snapshot::Snapshot;
 use crate::stream::{Session, Step};
 use crate::{LARGE_BYTES, Protocol, Server};
 

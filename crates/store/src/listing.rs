@@ -10,6 +10,7 @@ use numdip_table::{Built, File};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::Stamp;
 use crate::folder::Folder;
 use crate::history::{FileName, StepRecord};
 use crate::manifest::{Checked, Manifest, StoredFile};
@@ -36,17 +37,6 @@ pub struct Listed {
     pub bytes: u64,
 }
 
-/// Tells a version of a table from any other, even from one that a copy of the store made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    /// The [`Table::id`].
-    pub id: u64,
-    /// The [`Table::version`].
-    pub version: u64,
-    /// The [`Table::changed_at`].
-    pub changed_at: i64,
-}
-
 /// A base or a delta of one source in one shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Piece {
@@ -62,12 +52,6 @@ pub struct Piece {
 /// never takes the name of another that is being read.
 pub(crate) fn name_by_content(checksum: u64) -> String {
     format!("v0-{checksum:016x}.rows")
-}
-
-impl Manifest {
-    pub(crate) fn stamp(&self) -> Stamp {
-        Stamp { id: self.id, version: self.version, changed_at: self.changed_at }
-    }
 }
 
 impl Listed {
@@ -152,34 +136,6 @@ impl Listing {
 }
 
 impl Table {
-    /// Which version of which table it is.
-    pub fn stamp(&self) -> Stamp {
-        self.manifest().stamp()
-    }
-
-    /// Whether this is version `earlier` or came from it, as far as the history can tell.
-    pub fn descends_from(&self, earlier: Stamp) -> Result<bool> {
-        if earlier.id != self.id() || earlier.version >= self.version() {
-            return Ok(earlier == self.stamp());
-        }
-        let then = self
-            .folder()
-            .read_if_there::<crate::Version>(&FileName::of_version(earlier.version))?;
-        Ok(then.is_none_or(|then| then.time == earlier.changed_at))
-    }
-
-    /// Whether the history reaches back to `earlier`, and shows that nothing was purged since.
-    pub fn has_only_changed_since(&self, earlier: Stamp) -> Result<bool> {
-        if !self.descends_from(earlier)? || earlier.version < self.oldest_version() {
-            return Ok(false);
-        }
-        let history = self.history(earlier.version)?;
-        Ok(!history
-            .iter()
-            .flat_map(|it| &it.steps)
-            .any(|it| matches!(it, StepRecord::Purge { .. })))
-    }
-
     /// Lists the files that answers come from.
     pub fn listing(&self) -> Listing {
         let (manifest, checked) = (self.manifest().clone(), self.checked().clone());

@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::point::Vector;
 use super::{Error, Metres, Placed, Placer, Reference, Result, Scratch, Summary, push_distance};
-use crate::export::{Line, distinct_names};
+use crate::line::{Line, distinct_names};
 
 const CUBE_IN_DISTANCES: f64 = 4.0;
 /// About a centimetre. It keeps a cube's numbers within 32 bits, and is far above rounding errors.

@@ -6,7 +6,7 @@ use numdip_records::write::RowWriter;
 use numdip_store::{KeyBuf, ShardBy, Span, Table, map_in_order};
 
 use super::{Error, Metres, Placer, Point, Result, Summary, cells, push_distance};
-use crate::export::{Line, distinct_names};
+use crate::line::{Line, distinct_names};
 
 /// The columns of [`write_near`].
 pub fn near_columns(table: &Table) -> Vec<String> {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Result, Scan, unknown_column};
-use crate::export::distinct_names;
+use crate::line::distinct_names;
 
 /// Past this many files, looking at each first would cost about as much as the search.
 const FILES_LOOKED_AT: usize = 4096;

@@ -10,7 +10,7 @@ use numdip_table::{Packed, at_full_width};
 
 use super::Scan;
 use super::stored::{Block, Field, codes};
-use crate::export::Line;
+use crate::line::Line;
 use crate::sets::unreadable;
 
 /// The most fields, and the most groups, that [`Recent`] remembers.

@@ -13,7 +13,8 @@ use super::output::{Found, Output, Piece, Sink, start_held_row};
 use super::stored::{Block, Field, Known, Stored};
 use super::{Destination, Error, Partial, Result, Scan, Summary, unknown_column};
 use crate::dates::{self, DateSurvey};
-use crate::export::{Line, distinct_names, table_columns};
+use crate::export::table_columns;
+use crate::line::{Line, distinct_names};
 use crate::sets::unreadable;
 
 struct Searching<'a, 't> {

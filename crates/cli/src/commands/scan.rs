@@ -108,7 +108,7 @@ impl Search {
 
 impl Args {
     /// Where the rows go.
-    pub fn destination(&self) -> Destination<'_, output::Destination> {
+    pub fn destination(&self) -> Destination<'_, output::Sink> {
         Destination {
             format: self.output.format(),
             open: Box::new(|columns| self.output.open(columns)),

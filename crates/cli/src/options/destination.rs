@@ -9,7 +9,7 @@ use numdip_records::Input;
 use numdip_records::time::duration_ms;
 
 use super::Global;
-use crate::output::Destination;
+use crate::output::Sink;
 use crate::progress::Bar;
 
 /// The flags that say where edited copies of files go.
@@ -79,7 +79,7 @@ impl DestinationOptions {
                     "{} exists; --force replaces it",
                     path.display()
                 );
-                let mut file = Destination::for_copy_of(&inputs[0].path, &path)?;
+                let mut file = Sink::for_copy_of(&inputs[0].path, &path)?;
                 let summary = run.to_stream(&mut file)?;
                 file.commit().map(|()| summary)?
             }

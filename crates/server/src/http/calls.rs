@@ -15,8 +15,8 @@ use super::query::Query;
 use super::{Answer, Failure, JSON, Request, body, check_token, whole};
 use crate::Server;
 use crate::access::Right;
-use crate::catalog::Snapshot;
 use crate::questions::Sent;
+use crate::snapshot::Snapshot;
 
 /// A string, or a number just as it was written. Null is nothing.
 #[derive(Default)]

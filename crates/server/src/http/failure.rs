@@ -7,7 +7,7 @@ use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
 use numdip_batch::scan;
 
 use super::{JSON, Response, whole};
-use crate::catalog::Unavailable;
+use crate::snapshot::Unavailable;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{why}")]

@@ -14,7 +14,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::query::Query;
 use super::{Answer, Failure, JSON, Request, body, tagged, whole};
-use crate::catalog::Snapshot;
+use crate::snapshot::Snapshot;
 use crate::{LARGE_BYTES, MAX_REPLY_BYTES, Protocol, Server};
 
 const BATCH: usize = 256;

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::query::Query;
 use super::{Answer, Failure, Request, Response, body, tagged};
-use crate::catalog::Snapshot;
+use crate::snapshot::Snapshot;
 use crate::{MAX_TERMS, Server};
 
 pub(super) fn status(snapshot: &Snapshot, table: Option<&str>, asked: &HeaderMap) -> Answer {

@@ -14,8 +14,8 @@ use serde_json::{Map, Value};
 use super::greeting::WRONG_COUNT;
 use crate::Server;
 use crate::access::Right;
-use crate::catalog::Snapshot;
 use crate::questions::Sent;
+use crate::snapshot::Snapshot;
 
 /// The most decisions that one connection waits for at once.
 const MAX_TICKETS: usize = 256;

@@ -3,7 +3,7 @@
 use numdip_wire::resp::Replies;
 
 use super::{NO_AUTH, Redis};
-use crate::catalog::Snapshot;
+use crate::snapshot::Snapshot;
 
 /// Clients choose their features by the version of Redis that they are told.
 const REDIS_VERSION: &str = "7.0.0";

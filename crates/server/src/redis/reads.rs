@@ -9,8 +9,8 @@ use numdip_store::{At, Cells, Hits, Lookup};
 use numdip_wire::resp::Replies;
 
 use super::greeting::WRONG_COUNT;
-use crate::catalog::Snapshot;
 use crate::metrics::Outcome;
+use crate::snapshot::Snapshot;
 use crate::{MAX_REPLY_BYTES, Protocol, Server};
 
 const BATCH: usize = 512;
