@@ -39,9 +39,11 @@ def numdip(bench: Bench, settings: str = "") -> Iterator[dict[str, Listener]]:
         yield {name: (server, port) for name, port in ports.items()}
 
 
-def press(bench: Bench, listener: Listener, protocol: str, *options: str) -> Rate:
+def press(
+    bench: Bench, listener: Listener, protocol: str, *options: str, rows: Path | None = None
+) -> Rate:
     server, port = listener
-    before, rows = server.cpu_seconds(), bench.workload("ported")
+    before, rows = server.cpu_seconds(), rows or bench.workload("ported")
     done = json.loads(process.run([bench.tools / "press", protocol, str(port), rows, *options]))
     return Rate(done["keys"] / (server.cpu_seconds() - before), done["p99_us"])
 

@@ -14,6 +14,7 @@ mod enrich;
 mod files;
 mod job;
 mod operator;
+mod results;
 mod scan;
 mod scheduler;
 mod security;

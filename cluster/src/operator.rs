@@ -144,7 +144,7 @@ impl ExecutionPlan for Work {
             let work = move || {
                 batches.iter().flat_map(rows).try_for_each(|(item, said)| {
                     let Said::Bytes(order) = said else { return Ok(()) };
-                    let mut out = Results { item, sender: &sender, row: Vec::new() };
+                    let mut out = Rows { item, sender: &sender, row: Vec::new() };
                     // Ballista tries again after this kind of error, and after no other.
                     let done = workshop.run(&job, &order, &mut out);
                     let why = done.map_err(DataFusionError::IoError)?.err();
@@ -159,13 +159,13 @@ impl ExecutionPlan for Work {
 }
 
 /// Cuts what an item writes into rows, each of which takes its buffer with it.
-struct Results<'a> {
+struct Rows<'a> {
     item: usize,
     sender: &'a Sender<Result<RecordBatch>>,
     row: Vec<u8>,
 }
 
-impl Results<'_> {
+impl Rows<'_> {
     fn send(&self, bytes: Vec<u8>, is_last: bool) -> io::Result<()> {
         self.sender
             .blocking_send(batch_of(self.item, bytes, is_last))
@@ -173,7 +173,7 @@ impl Results<'_> {
     }
 }
 
-impl Write for Results<'_> {
+impl Write for Rows<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.row.len() == ROW_BYTES {
             self.flush()?;

@@ -20,7 +20,7 @@ pub const MESSAGE_BYTES: usize = 16 << 20;
 /// A busy worker polls every five seconds, so this allows for one poll that is missed.
 const WORKER_TIMEOUT_SECONDS: u64 = 12;
 const NO_WORKERS_SECONDS: u64 = 20;
-/// Results hold subscribers' data, and stay on a worker's disk for this long after their wave ends.
+/// Results hold subscribers' data. Any that nobody fetches go this long after their wave ends.
 const RESULTS_KEPT_SECONDS: u64 = 300;
 
 /// Hand out work to the workers that ask for it

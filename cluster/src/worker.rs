@@ -6,14 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use arrow_flight::flight_service_server::FlightServiceServer;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
 use ballista_core::serde::{BallistaCodec, BallistaLogicalExtensionCodec};
 use ballista_core::utils::default_config_producer;
 use ballista_executor::execution_loop::poll_loop;
 use ballista_executor::executor::Executor;
 use ballista_executor::executor_process::{ExecutorProcessConfig, structure_executor_metadata};
-use ballista_executor::flight_service::BallistaFlightService;
 use ballista_executor::health::ExecutorHealth;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
@@ -24,6 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tonic::transport::{Channel, Endpoint};
 
 use crate::operator::Codec;
+use crate::results::Results;
 use crate::scheduler::{DEFAULT_ADDRESS, MESSAGE_BYTES};
 use crate::security::Security;
 use crate::workshop::Workshop;
@@ -73,8 +72,7 @@ impl Args {
             .as_deref()
             .or(self.listen.rsplit_once(':').map(|(host, _)| host))
             .unwrap_or_default();
-        let results =
-            FlightServiceServer::new(BallistaFlightService::new(text(workshop.results())));
+        let results = Results(workshop.results().into());
         let [mut terminate, mut interrupt] =
             [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         report::warning(format!("giving results on {address}"));
