@@ -2,7 +2,8 @@
 //!
 //! An output that nobody is about to read would cost a copy and a fresh page for every 4 KiB, push
 //! the input out of the cache, and leave all its writing to the sync. Written directly, it costs
-//! the kernel a quarter of the time.
+//! the kernel a quarter of the time. A virtual disk takes it twice as fast from huge pages, which
+//! the program's allocator may give.
 
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;

@@ -151,8 +151,9 @@ fn sort<'a, T: Copy>(
                     &shared[..shared.iter().zip(tail(row)).take_while(|(a, b)| a == b).count()];
             }
         });
-        for row in &mut *rows {
-            *word(row) = Key::text(&tail(row)[shared.len()..]).head;
+        for place in 0..rows.len() {
+            rows.get(place + AHEAD).inspect(|later| numdip_table::prefetch(bytes(later), 0));
+            *word(&mut rows[place]) = Key::text(&tail(&rows[place])[shared.len()..]).head;
         }
     }
     by_word(rows);

@@ -55,12 +55,24 @@ macro_rules! commands {
             pub fn run(self, global: &Global) -> Outcome {
                 global.check_store_is_local()?;
                 global.limit_threads()?;
+                self.choose_page_size(global);
                 match self {
                     $(Self::$name(args) => args.run(global),)+
                 }
             }
         }
     };
+}
+
+impl Command {
+    /// Huge pages speed up loading and writing, and cost up to some 60 MB. They gain a server nothing.
+    fn choose_page_size(&self, global: &Global) {
+        let serves = matches!(self, Self::Serve(_) | Self::Demo(_) | Self::Follow(_));
+        if serves || global.memory < 1 << 30 {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::thread::disable_transparent_huge_pages(true);
+        }
+    }
 }
 
 commands! {
@@ -74,7 +86,7 @@ commands! {
     Rate: rate,
     Serve: serve,
     Demo: demo,
-Route: route,
+    Route: route,
     Stats: stats,
     Calls: calls,
     Tables: tables,

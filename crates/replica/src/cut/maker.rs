@@ -12,7 +12,9 @@ use super::{Locator, Made};
 use crate::Result;
 
 /// Each file that is being built holds some megabytes, so only this many are built in one pass.
-const FILES_A_PASS: usize = 64;
+const FILES_A_PASS: std::ops::RangeInclusive<u64> = 64..=512;
+/// More than the fewest files are written at once if together they hold no more rows than this.
+const ROWS_A_PASS: u64 = 1 << 21;
 
 /// Rows, by shard and source.
 type Sorted = BTreeMap<(usize, usize), Rows>;
@@ -25,9 +27,9 @@ pub(super) struct Maker<'a> {
 
 /// The files of one pass, by shard and source.
 struct Builders<'a> {
-    pub(super) maker: &'a Maker<'a>,
-    pub(super) expected_rows: u64,
-    pub(super) files: BTreeMap<(usize, usize), Builder<File>>,
+    maker: &'a Maker<'a>,
+    expected_rows: u64,
+    files: BTreeMap<(usize, usize), Builder<File>>,
 }
 
 impl Builders<'_> {
@@ -53,14 +55,13 @@ impl Maker<'_> {
         keys: u64,
         fill: impl Fn(&std::ops::Range<usize>, &mut Builders) -> Result<()>,
     ) -> Result<Vec<Piece>> {
+        let expected_rows = keys / shards.count() as u64;
+        let files =
+            (ROWS_A_PASS / expected_rows.max(1)).clamp(*FILES_A_PASS.start(), *FILES_A_PASS.end());
         let (step, mut pieces) =
-            ((FILES_A_PASS / self.table.sources().len().max(1)).max(1), Vec::new());
+            ((files as usize / self.table.sources().len().max(1)).max(1), Vec::new());
         for first in (0..shards.count()).step_by(step) {
-            let mut builders = Builders {
-                maker: self,
-                expected_rows: keys / shards.count() as u64,
-                files: BTreeMap::new(),
-            };
+            let mut builders = Builders { maker: self, expected_rows, files: BTreeMap::new() };
             fill(&(first..first + step), &mut builders)?;
             for ((shard, source), builder) in builders.files {
                 let (file, built) = builder.finish()?;
