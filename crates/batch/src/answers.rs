@@ -190,13 +190,7 @@ impl<'a> Answers<'a> {
                         source.find(key).map(|it| is || it.is_some())
                     })?;
                     for (source, entry) in walk.entries() {
-                        let run = if is_hidden {
-                            0..0
-                        } else if table.has_dates() {
-                            entry.run_at(now)
-                        } else {
-                            entry.run()
-                        };
+                        let run = if is_hidden { 0..0 } else { table.rows_in_force(entry, now) };
                         is_found |= !run.is_empty();
                         is_hidden |= !run.is_empty() && !self.asking.all_sources;
                         for row in run.map(|index| Row { group: entry.group, index }) {

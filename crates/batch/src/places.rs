@@ -140,7 +140,7 @@ impl Placer {
         let (mut walk, mut scratch, mut no_place, now) =
             (table.walk(span)?, Scratch::default(), 0, now_ms());
         while let Some((key, source, entry @ Entry { group, .. })) = walk.get() {
-            for index in if table.has_dates() { entry.run_at(now) } else { entry.run() } {
+            for index in table.rows_in_force(entry, now) {
                 let row = Row { group, index };
                 match self.of(source, row, &mut scratch)? {
                     Some(point) => visit(key, Placed { source, row, point })?,

@@ -84,3 +84,13 @@ pub(crate) fn make_folder(disk: &Arc<dyn Disk>, path: &Path, mode: u32) -> io::R
         result => result.map(|()| true).doing("create the folder", path),
     }
 }
+
+/// A path with no links or dots in it, of which the end need not exist yet.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    match (path.canonicalize(), path.file_name()) {
+        (Err(error), Some(name)) if error.kind() == io::ErrorKind::NotFound => {
+            Ok(real_path(parent(path))?.join(name))
+        }
+        (real, _) => real,
+    }
+}

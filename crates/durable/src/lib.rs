@@ -30,7 +30,9 @@ pub use atomic::{AtomicFile, StagedFile, write};
 pub use batch::Batch;
 pub use direct::DirectFile;
 pub use disk::{Disk, real};
-pub use folder::{clear_temporaries, make_folders, parent, private_folder, remove, sync_folder};
+pub use folder::{
+    clear_temporaries, make_folders, parent, private_folder, real_path, remove, sync_folder,
+};
 pub use lock::Lock;
 
 /// The mode of a file that only its owner may read.

@@ -178,13 +178,12 @@ impl Builder {
         ];
         self.push(ints, &values.map(str::as_bytes));
         for &(name, value) in &call.extras {
+            let mut own = DIMENSIONS.len()..self.dimensions.len();
             let place =
-                self.dimensions.iter().position(|it| same_name(&it.name, name)).unwrap_or_else(
-                    || {
-                        self.dimensions.push(Dimension::new(name, self.ints[0].len()));
-                        self.dimensions.len() - 1
-                    },
-                );
+                own.find(|&it| same_name(&self.dimensions[it].name, name)).unwrap_or_else(|| {
+                    self.dimensions.push(Dimension::new(name, self.ints[0].len()));
+                    self.dimensions.len() - 1
+                });
             let dimension = &mut self.dimensions[place];
             let code = dimension.code(value.as_bytes(), &self.hasher);
             dimension.codes.pop();

@@ -27,6 +27,9 @@ impl<'a> Cell<'a> {
 
 /// Whether a reference names a column, case and outer spaces aside.
 pub fn same_name(reference: &str, name: &str) -> bool {
+    if reference == name {
+        return true;
+    }
     let (reference, name) = (reference.trim(), name.trim());
     if reference.is_ascii() && name.is_ascii() {
         return reference.eq_ignore_ascii_case(name);

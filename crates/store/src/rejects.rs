@@ -60,7 +60,7 @@ impl RejectWriter {
         self.rows.key(Key::number(self.count));
         self.rows.row(Marks::default());
         for (id, text) in reject.fields().into_iter().enumerate() {
-            self.rows.cell(id, Cell { text, json: false });
+            self.rows.cell(id, Cell::plain(text));
         }
         if self.rows.is_full() {
             self.builder.append(std::mem::take(&mut self.rows))?;

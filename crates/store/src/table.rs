@@ -105,6 +105,12 @@ impl Table {
         u128::from(self.id()) << 64 | u128::from(version)
     }
 
+    /// The places in its group of an entry's rows, as of a time if the table has dates.
+    #[inline]
+    pub fn rows_in_force(&self, entry: numdip_table::Entry<'_>, time: i64) -> std::ops::Range<u32> {
+        if self.has_dates() { entry.run_at(time) } else { entry.run() }
+    }
+
     /// The rows of exactly this key, in the first source that has it.
     pub fn find(&self, key: numdip_table::Key<'_>) -> Result<Option<numdip_table::Entry<'_>>> {
         Ok(crate::source::first_holder(self.sources(), key)?)

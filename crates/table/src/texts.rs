@@ -76,10 +76,6 @@ impl TextsBuf {
         &self.bytes
     }
 
-    pub(crate) fn byte_len(&self) -> usize {
-        self.bytes.len()
-    }
-
     pub(crate) fn extend(&mut self, other: &Self) {
         let shift = self.bytes.len() as u32;
         self.bytes.extend_from_slice(&other.bytes);

@@ -38,11 +38,7 @@ impl AuditFile<'_> {
         let is_input = identity(self.path).is_some_and(|own @ (size, ..)| {
             inputs.iter().any(|input| input.size == size && identity(&input.path) == Some(own))
         });
-        let real = |path: &Path| {
-            let to_come =
-                || Some(numdip_durable::parent(path).canonicalize().ok()?.join(path.file_name()?));
-            path.canonicalize().ok().or_else(to_come)
-        };
+        let real = |path: &Path| numdip_durable::real_path(path).ok();
         let mut others = self.others.iter().filter_map(|other| real(other));
         is_input || real(self.path).is_some_and(|own| others.any(|other| own.starts_with(other)))
     }

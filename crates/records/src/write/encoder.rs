@@ -91,7 +91,7 @@ impl Encoder {
 
     /// Appends a row of plain text.
     pub fn text_row(&self, out: &mut Vec<u8>, values: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        self.row(out, values.iter().map(|text| Some(Cell { text: text.as_ref(), json: false })))
+        self.row(out, values.iter().map(|text| Some(Cell::plain(text.as_ref()))))
     }
 
     #[inline]

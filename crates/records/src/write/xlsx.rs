@@ -19,7 +19,7 @@ pub(super) struct Xlsx<W> {
     out: W,
     workbook: Workbook,
     names: Vec<String>,
-    /// Keeps a cell text after it is edited, too.
+    /// Keeps a cell text after it is edited, too. Cells take it from their columns.
     text_format: Format,
     sheets: usize,
     next_row: u32,
@@ -64,12 +64,7 @@ impl<W: Write> Xlsx<W> {
         }
         if !text.is_empty() {
             let sheet = self.workbook.worksheet_from_index(self.sheets - 1)?;
-            sheet.write_string_with_format(
-                self.next_row,
-                column as u16,
-                text,
-                &self.text_format,
-            )?;
+            sheet.write_string(self.next_row, column as u16, text)?;
         }
         self.next_row += u32::from(column + 1 == self.names.len());
         Ok(())
@@ -81,6 +76,7 @@ impl<W: Write> Xlsx<W> {
         sheet.set_freeze_panes(1, 0)?;
         for (column, name) in (0..).zip(&self.names) {
             sheet.set_column_width(column, (name.len() + 2).clamp(MIN_COLUMN_WIDTH, 60) as f64)?;
+            sheet.set_column_format(column, &self.text_format)?;
             sheet.write_string_with_format(0, column, name, &header_format)?;
         }
         self.sheets += 1;

@@ -47,7 +47,7 @@ impl Dictionary {
     /// The code of each text, unless they repeat too little or the dictionary is full.
     pub fn encode(&self, texts: &TextsBuf) -> Option<Vec<u32>> {
         let distinct = estimate_distinct(texts);
-        let entry_bytes = texts.byte_len() / texts.len().max(1) + ENTRY_BYTES;
+        let entry_bytes = texts.bytes().len() / texts.len().max(1) + ENTRY_BYTES;
         if distinct as u64 * MIN_USES > self.file_rows || distinct * entry_bytes > MAX_BYTES {
             return None;
         }
@@ -72,7 +72,7 @@ impl Dictionary {
             return Some(code);
         }
         let Entries { texts, codes } = entries;
-        if texts.byte_len() + text.len() + texts.len() * ENTRY_BYTES > MAX_BYTES {
+        if texts.bytes().len() + text.len() + texts.len() * ENTRY_BYTES > MAX_BYTES {
             return None;
         }
         let code = texts.len() as u32;

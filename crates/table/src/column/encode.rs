@@ -56,10 +56,10 @@ impl ColumnDraft {
     #[inline]
     pub fn copy(&mut self, row: u32, from: &Column, from_row: u32) -> usize {
         let Some((_, json)) = from.slot(from_row) else { return 0 };
-        let before = self.texts.byte_len();
+        let before = self.texts.bytes().len();
         self.place(row, json);
         self.texts.push_with(|out| from.append(from_row, out));
-        self.texts.byte_len() - before + 1
+        self.texts.bytes().len() - before + 1
     }
 
     pub fn extend(&mut self, other: &Self, first_row: u32) {

@@ -21,7 +21,7 @@ impl SymbolsDraft {
     /// The codes for each text, unless they would be no shorter.
     #[allow(unsafe_code)]
     pub fn compress(&self, texts: &TextsBuf) -> Option<TextsBuf> {
-        if texts.byte_len() < MIN_BYTES && self.0.get().is_none() {
+        if texts.bytes().len() < MIN_BYTES && self.0.get().is_none() {
             return None;
         }
         let compressor = self.0.get_or_init(|| Compressor::train(&texts.iter().collect()));
@@ -37,7 +37,7 @@ impl SymbolsDraft {
                 }
             });
         }
-        (compressed.byte_len() < texts.byte_len()).then_some(compressed)
+        (compressed.bytes().len() < texts.bytes().len()).then_some(compressed)
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {

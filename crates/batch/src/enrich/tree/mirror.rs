@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
-use numdip_durable::{Batch, PRIVATE_FOLDER, parent};
+use numdip_durable::{Batch, PRIVATE_FOLDER, parent, real_path};
 use numdip_records::Input;
 
 use super::ledger::{Entry, Ledger};
@@ -198,15 +198,5 @@ fn real_root(input: &Input) -> Result<PathBuf> {
     match input.remote() {
         Some(_) => Ok(root_of(input).into()),
         None => root_of(input).canonicalize().map_err(examining(&input.path)),
-    }
-}
-
-/// A path with no links or dots in it, of which the end need not exist yet.
-fn real_path(path: &Path) -> io::Result<PathBuf> {
-    match (path.canonicalize(), path.file_name()) {
-        (Err(error), Some(name)) if error.kind() == ErrorKind::NotFound => {
-            Ok(real_path(parent(path))?.join(name))
-        }
-        (real, _) => real,
     }
 }

@@ -54,9 +54,9 @@ fn cell<'a>(value: &'a [u8], scratch: &'a mut Vec<u8>) -> Cell<'a> {
         [b'"', inner @ .., b'"'] if inner.contains(&b'\\') => {
             scratch.clear();
             syntax::unescape(inner, scratch);
-            Cell { text: scratch, json: false }
+            Cell::plain(scratch)
         }
-        [b'"', inner @ .., b'"'] => Cell { text: inner, json: false },
+        [b'"', inner @ .., b'"'] => Cell::plain(inner),
         _ => Cell { text: value, json: true },
     }
 }
