@@ -31,6 +31,8 @@ use crate::spool::Spool;
 const WAVE_BYTES: usize = MESSAGE_BYTES / 4;
 const WAVE_ITEMS: Range<usize> = 4..512;
 const WAVES_AT_ONCE: usize = 2;
+/// A job starts with waves large enough that so many would do it all.
+const FIRST_WAVES: usize = 8;
 /// How often a wave is run again because its results were lost with their worker.
 const TRIES: usize = 4;
 /// The most that waits in memory for its turn.
@@ -101,6 +103,10 @@ impl Client {
             anyhow::Ok(())
         };
         let ahead = if may_stop { 0 } else { WAVES_AT_ONCE };
+        if !may_stop {
+            self.wave_items
+                .fetch_max((items.len() / FIRST_WAVES).min(WAVE_ITEMS.end), Ordering::Relaxed);
+        }
         loop {
             fill(&mut waves, ahead.max(1))?;
             let Some(mut wave) = waves.pop_front() else { return Ok(()) };

@@ -47,20 +47,19 @@ impl OutputOptions {
     }
 
     /// Fails if the rows would replace one of the files that they come from.
-    pub fn check_apart_from(&self, inputs: &[Input]) -> anyhow::Result<()> {
+    pub fn check_apart_from(&self, inputs: &[Input]) -> io::Result<()> {
         let identity = |path: &Path| {
             fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()))
         };
         let Some((path, output)) = self.path().and_then(|it| Some((it, identity(it)?))) else {
             return Ok(());
         };
-        let is_input = inputs.iter().any(|input| identity(&input.path) == Some(output));
-        anyhow::ensure!(
-            !is_input,
-            "{} is one of the inputs; give --output another file",
-            path.display()
-        );
-        Ok(())
+        let is_output = |path: &Path| identity(path) == Some(output);
+        let is_input = inputs
+            .iter()
+            .any(|it| is_output(if it.is_stream() { "/dev/stdin".as_ref() } else { &it.path }));
+        let why = || format!("{} is one of the inputs; give --output another file", path.display());
+        if is_input { Err(io::Error::other(why())) } else { Ok(()) }
     }
 
     /// Opens the output for rows with these columns.

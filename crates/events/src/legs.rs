@@ -56,18 +56,14 @@ impl<'a> Leg<'a> {
         }
     }
 
-    /// A failure and then an answer, with nothing to tell their legs apart, are two tries.
+    /// A failure and then an answer are two tries. Gives the first, and leaves the second.
     #[inline]
-    fn parted(self) -> impl Iterator<Item = Self> {
-        let Some(failed) = self.failed.filter(|&failed| Some(failed) <= self.answer) else {
-            return [Some(self), None].into_iter().flatten();
-        };
-        let rang_first = self.ringing.filter(|&ringing| ringing <= failed);
-        let first = Self { answer: None, ringing: rang_first, ..self };
-        let ringing = self.ringing.filter(|_| rang_first.is_none());
-        [Some(first), Some(Self { answer: self.answer, ringing, ..Self::default() })]
-            .into_iter()
-            .flatten()
+    fn take_failure(&mut self) -> Option<Self> {
+        let failed = self.failed.filter(|&failed| Some(failed) <= self.answer)?;
+        let ringing = self.ringing.take_if(|ringing| *ringing <= failed);
+        let failure = Self { answer: None, ringing, ..*self };
+        *self = Self { answer: self.answer, ringing: self.ringing, ..Self::default() };
+        Some(failure)
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
@@ -101,15 +97,24 @@ impl<'a> Call<'a> {
         if legs.last().is_none_or(|last| last.answer.is_none()) {
             unnamed.answer = self.answered_at();
         }
-        for unnamed in unnamed.parted() {
-            let is_apart = |last: &Leg| {
-                last.has_failed() && unnamed.answer.is_some()
-                    || last.answer.is_some() && unnamed.has_failed()
-            };
+        let is_apart = |last: &Leg, unnamed: &Leg| {
+            last.has_failed() && unnamed.answer.is_some()
+                || last.answer.is_some() && unnamed.has_failed()
+        };
+        if let Some(failure) = unnamed.take_failure() {
+            // It is the last leg's, unless that began only afterwards.
+            let began =
+                |last: &Leg| last.first_time().is_some_and(|time| Some(time) < failure.failed);
             match legs.last_mut() {
-                Some(last) if !is_apart(last) => last.merge(&unnamed),
-                _ => legs.push(unnamed),
+                Some(last) if last.has_failed() || began(last) && last.answer.is_none() => {
+                    last.merge(&failure)
+                }
+                _ => legs.insert(legs.len().saturating_sub(1), failure),
             }
+        }
+        match legs.last_mut() {
+            Some(last) if !is_apart(last, &unnamed) => last.merge(&unnamed),
+            _ => legs.push(unnamed),
         }
         legs.sort_by_key(order);
 

@@ -134,9 +134,16 @@ impl Delivery<'_> {
             settings.feed.place = intake.columns.place(&settings.feed.place)?;
         }
 
-        if self.mode == Mode::Complete {
-            settings.feed.latest_order = intake.orders[1];
-        }
+        let (orders, given_order) =
+            (&mut settings.feed.latest_orders, settings.feed.input.date_order);
+        let order = given_order.or(intake.orders[1]).filter(|_| settings.feed.latest_by.is_some());
+        let stored_order = match orders[..] {
+            [] => order,
+            [only] => Some(only),
+            _ => given_order,
+        };
+        orders.retain(|&known| self.mode != Mode::Complete && Some(known) != order);
+        orders.extend(order);
 
         let mut update = store.update(table, self.dry_run)?;
         if self.source_in(update.table())? != source {
@@ -166,8 +173,8 @@ impl Delivery<'_> {
             .transpose()?;
         differ.stored_rank = rank.map(|column| StoredRank {
             column,
-            times: TimeReader::new(&settings.feed.input.zone, settings.feed.input.date_order),
-            order: settings.feed.latest_order.or(intake.orders[1]),
+            times: TimeReader::new(&settings.feed.input.zone, None),
+            order: stored_order,
         });
         let spans = spans(&differ);
         let mut step = update.start_step(&source, spans.len())?;
@@ -252,7 +259,13 @@ impl Delivery<'_> {
         // A delta or a list of keys says nothing of how the feed itself is read.
         match (self.mode, update.table().source_index(source)) {
             (Mode::Delete, known) => _ = known?,
-            (Mode::Merge, Ok(_)) if !self.forget => {}
+            (Mode::Merge, Ok(place)) if !self.forget => {
+                let mut stored = update.table().sources()[place].settings().clone();
+                if let orders @ [_, ..] = &settings.feed.latest_orders[..] {
+                    stored.feed["latest_orders"] = serde_json::json!(orders);
+                    update.set_source(source, stored)?;
+                }
+            }
             _ => update.set_source(source, settings.to_stored())?,
         }
         if !self.prefer.is_empty() {

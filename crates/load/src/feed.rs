@@ -40,8 +40,8 @@ pub struct Feed {
     pub require: Vec<String>,
     pub on_conflict: Option<OnConflict>,
     pub latest_by: Option<String>,
-    /// No option: the order of day and month that the last complete delivery had in that column.
-    pub latest_order: Option<DateOrder>,
+    /// No option: the orders of day and month that the stored values of that column came in.
+    pub latest_orders: Vec<DateOrder>,
     pub effective: Option<String>,
     pub unordered: Vec<String>,
     pub fold_case: Vec<String>,

@@ -84,6 +84,7 @@ fn replay(global: &Global, records: RecordOptions, output: &OutputOptions) -> Ou
     let mut rows =
         (!global.json || output.output.is_some()).then(|| output.open(&columns)).transpose()?;
     let summary = records.read(global, |plan, records| {
+        output.check_apart_from(records.inputs)?;
         numdip_routing::replay(plan, records, |call, step| {
             let [caller, called] = [&call.caller, &call.called].map(|party| party.to_string());
             let row = [

@@ -77,7 +77,7 @@ impl FeedOptions {
             require: self.require,
             on_conflict: self.on_conflict,
             latest_by: self.latest_by,
-            latest_order: None,
+            latest_orders: Vec::new(),
             effective: self.effective,
             unordered: self.unordered,
             fold_case: self.fold_case,

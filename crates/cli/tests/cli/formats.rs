@@ -210,11 +210,19 @@ fn xml_records_of_a_second_kind_are_never_dropped_unseen() {
         format!("<{kind}><number>{number}</number><name>{name}</name></{kind}>")
     };
     let [mobile, fixed] = [record("Mobile", 2025550143, "Zoë"), record("Fixed", 2025550144, "Al")];
-    for many in [1, 30_000] {
-        let feed = format!("<r>{}{fixed}{fixed}</r>", mobile.repeat(many));
-        load(&feed, "").1.fails_with(&["look like records", "<Mobile>", "<Fixed>"]);
+    for feed in [
+        format!("<r>{mobile}{mobile}{fixed}</r>"),
+        format!("<r><Mobiles>{mobile}{mobile}</Mobiles><Fixeds>{fixed}</Fixeds></r>"),
+        format!("<r>{}{fixed}{mobile}</r>", mobile.repeat(30_000)),
+    ] {
+        let (dir, ran) = load(&feed, "");
+        ran.fails_with(&["look like records", "--record Mobile,Fixed"]);
+        dir.pipe("scan - --count", &feed).fails_with(&["look like records"]);
         loads_clean(&feed, "--record Mobile,Fixed");
     }
+    let errors =
+        "<Errors><Error><number>1</number></Error><Error><number>2</number></Error></Errors>";
+    loads_clean(format!("<r>{mobile}{}{errors}</r>", fixed.replace("Fixed", "Mobile")), "");
     let trailer = "<End><number>2</number><sum>0</sum></End>";
     loads_clean(format!("<r>{mobile}{}{trailer}</r>", fixed.replace("Fixed", "Mobile")), "");
 }
@@ -237,6 +245,9 @@ fn json_that_ends_at_its_first_bracket_is_cut_short() {
 fn a_cell_of_several_lines_is_no_unclosed_quote() {
     let (dir, ran) = load("number,name\n2025550143,\"Acme Ltd\n12 High St, London\"\n", "");
     ran.exits(0);
+    let unclosed =
+        "id,number,name\n3f2a,2025550143,\"Acme\n4412,2025550144,Bob\n9c1d,2025550145,TV 5\"\n";
+    load(unclosed, "").1.fails_with(&["unclosed quote"]);
     dir.write("rows.jsonl", r#"{"a": "1", "b": "x\n2,y"}"#).ok("scan rows.jsonl -o rows.parquet");
     assert_eq!(dir.objects("scan rows.parquet"), [json!({ "a": "1", "b": "x\n2,y" })]);
 }

@@ -264,6 +264,21 @@ fn a_merge_reads_stored_dates_as_their_own_delivery_did() {
 }
 
 #[test]
+fn merges_remember_their_order_of_dates_and_ask_once_there_are_two() {
+    let dir = Dir::new();
+    let merge = |rows: &str, options: &str| {
+        dir.pipe(
+            &format!("load t - --merge --key n --latest-by t {options}"),
+            format!("n,t\n{rows}\n"),
+        )
+    };
+    merge("+12025550143,03/04/2025\n+12025550144,12/25/2024", "").exits(0);
+    merge("+12025550143,2025-03-20", "").exits(0);
+    merge("+12025550143,05/04/2025", "--date-order dmy").exits(0);
+    merge("+12025550143,2025-04-20", "").fails_with(&["05/04/2025", "--date-order"]);
+}
+
+#[test]
 fn a_column_can_be_compared_by_its_position() {
     let dir = Dir::new();
     dir.write("t.csv", "n,v\n+12025550143,a\n").ok("load t t.csv --key n --fold-case 2");

@@ -376,9 +376,13 @@ impl Table {
         let pattern = |line: &[u8]| -> Vec<bool> {
             let lead = |field: &[u8]| field.iter().copied().find(|byte| !b"\" +(".contains(byte));
             let fields = line.split(|&byte| byte == self.dialect.delimiter).take(self.width + 1);
+            // `12 High St` is no number, as `4f2a` and `2025-03-31 09:00` are.
+            let is_word = |word: &[u8]| word.len() > 1 && word.iter().all(u8::is_ascii_alphabetic);
             let is_number = |field: &[u8]| {
                 lead(field).is_some_and(|byte| byte.is_ascii_digit())
-                    && !field.iter().any(u8::is_ascii_alphabetic)
+                    && !field
+                        .split(|&byte| byte == b' ')
+                        .any(|word| is_word(word) && word[1].is_ascii_lowercase())
             };
             fields.map(is_number).collect()
         };

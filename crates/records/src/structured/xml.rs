@@ -12,10 +12,11 @@ mod cutter;
 mod entities;
 mod locate;
 mod parser;
+mod strays;
 mod token;
 
 use self::cutter::Elements;
-use self::locate::Holder;
+
 use self::parser::Records;
 use crate::columns::Columns;
 use crate::syntax::{Flaw, Head, Syntax};
@@ -38,18 +39,17 @@ pub(crate) fn open(reader: &Reader, head: Head) -> Result<Option<Syntax>, Flaw> 
     references.for_each(|reference| *reference = local_path(reference));
     let paths = Vec::from_iter(super::paths(reader).into_iter().map(local_path));
     let outline = locate::Outline::of(head)?;
-    let (names, telltale) = match (&options.record, outline.holder_of(&paths)) {
-        (Some(names), _) => (names.split(',').map(local_path).collect(), None),
-        (None, Some(Holder { name, rival: Some(rival), .. })) => {
-            return Err(several_kinds(&name, &rival).at_offset(0));
-        }
-        (None, Some(Holder { name, telltale, .. })) => (vec![name], telltale),
+    let (names, fields) = match (&options.record, outline.holder_of(&paths)) {
+        (Some(names), _) => (names.split(',').map(local_path).collect(), Vec::new()),
         (None, None) if super::may_look_further(head) && !paths.is_empty() => return Ok(None),
-        (None, None) => (vec![outline.likeliest_record()], None),
+        (None, holder) => {
+            let name = holder.unwrap_or_else(|| outline.likeliest_record());
+            (vec![name.clone()], outline.fields_of(&name))
+        }
     };
     let names = Names(names);
     let cutter = Elements::new(names.clone());
-    let parser = Records { names, telltale, all: request.all, entities: outline.entities };
+    let parser = Records { names, fields, all: request.all, entities: outline.entities };
     let (columns, is_sound) = super::first_columns(
         cutter.clone(),
         &parser,
@@ -70,13 +70,6 @@ pub(crate) fn open(reader: &Reader, head: Head) -> Result<Option<Syntax>, Flaw> 
 fn local_path(path: &str) -> String {
     let steps = path.trim().split('.').map(|step| step.rsplit([':', '@']).next().unwrap_or(step));
     steps.collect::<Vec<_>>().join(".")
-}
-
-fn several_kinds(name: &str, other: &str) -> Problem {
-    Problem::Invalid(format!(
-        "both <{name:.80}> and <{other:.80}> look like records; \
-         say which with --record, or take both with --record {name:.80},{other:.80}"
-    ))
 }
 
 fn broken(what: impl std::fmt::Display) -> Problem {

@@ -72,6 +72,13 @@ fn earlier<'f, 'a>(
     }
 }
 
+/// Adds what the switch told us of a call before it asked. Its LRN stays the one that it is rated by.
+fn take_in<'a>(call: &mut Call<'a>, told: &Call<'a>) {
+    let lrn = std::mem::take(&mut call.lrn);
+    call.absorb(told);
+    call.lrn = lrn;
+}
+
 pub(crate) fn image_of(call: &Call) -> Vec<u8> {
     let mut image = Vec::with_capacity(256);
     call.write_to(&mut image);
@@ -138,7 +145,7 @@ impl Desk {
     ) -> (Vec<Note>, Option<Elsewhere<'s>>) {
         let (plan, counters, call) = (judging.plan, judging.counters, &mut offer.call);
         if let Some((_, told)) = told {
-            call.absorb(told);
+            take_in(call, told);
             judging.told = Some(Told { began: told.began(), reserved: owed(told).1 });
         }
         judging.facts.describe(plan, counters.seed, call);
@@ -152,7 +159,7 @@ impl Desk {
         (judging.notes, judging.elsewhere)
     }
 
-    /// The call must have absorbed what we were `told` of it, and `facts` must describe it.
+    /// The call must have taken in what we were `told` of it, and `facts` must describe it.
     #[inline]
     fn record<'a>(
         &self,
@@ -220,7 +227,7 @@ impl Desk {
                 Ok(told) => told,
                 Err(known) => return Ok(image_of(known)),
             };
-            told.inspect(|(_, told)| call.absorb(told));
+            told.inspect(|(_, told)| take_in(&mut call, told));
             facts.describe(plan, counters.seed, &call);
             let at = ledger.end();
             self.record(

@@ -209,16 +209,27 @@ fn a_call_that_the_switch_told_of_first_is_counted_once() {
 
 #[test]
 fn a_failover_that_names_no_carrier_is_billed_to_the_next_route() {
-    let mut site = Site::new(plan("", ""));
-    site.route(1, "a", "", "2025550143").unwrap();
-    for event in ["1 fail cause=503", "1 answer", "1 end duration=60"] {
-        site.event(event);
-        site.wait(1000);
+    for events in [
+        "fail, answer, end duration=60",
+        "fail, ringing carrier=beta, answer, end duration=60",
+        "ringing carrier=alpha, fail, answer, end duration=60",
+        "fail, answer, end duration=60 carrier=beta",
+    ] {
+        let mut site = Site::new(plan("", ""));
+        site.route(1, "a", "", "2025550143").unwrap();
+        for event in events.split(',') {
+            site.event(&format!("1 {event}"));
+            site.wait(1000);
+        }
+        let rows = site.ask(&[], |_| (), &["carrier"]).unwrap();
+        let legs = Vec::from_iter(rows.iter().map(|row| (&row["carrier"], &row["answered"])));
+        assert_eq!(
+            serde_json::json!(legs),
+            serde_json::json!([["alpha", 0], ["beta", 1]]),
+            "{events}"
+        );
+        assert_eq!(site.totals(&[])["cost"], "1.2", "{events}");
     }
-    let rows = site.ask(&[], |_| (), &["carrier"]).unwrap();
-    let legs = Vec::from_iter(rows.iter().map(|row| (&row["carrier"], &row["answered"])));
-    assert_eq!(serde_json::json!(legs), serde_json::json!([["alpha", 0], ["beta", 1]]));
-    assert_eq!(site.totals(&[])["cost"], "1.2");
 }
 
 #[test]

@@ -111,7 +111,7 @@ fn settings(query: &mut Query) -> Result<Settings, Failure> {
         require: query.list("require"),
         on_conflict: query.word("on_conflict")?,
         latest_by: query.get("latest_by")?,
-        latest_order: None,
+        latest_orders: Vec::new(),
         effective: query.get("effective")?,
         unordered: query.list("unordered"),
         fold_case: query.list("fold_case"),

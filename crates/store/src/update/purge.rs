@@ -131,14 +131,11 @@ fn erase_rejects(table: &Table, keys: &[KeyBuf]) -> Result<()> {
         let (mut texts, mut is_purged) = (Default::default(), false);
         for row in entry.rows() {
             let Reject { key, row, .. } = Reject::read(row, &mut texts)?;
-            let is_spacing = |byte: &u8| b" -./()".contains(byte) || !byte.is_ascii();
+            let is_spacing = |byte: &u8| b" \t-_./()".contains(byte) || !byte.is_ascii();
+            let unspaced = || Vec::from_iter(row.iter().copied().filter(|it| !is_spacing(it)));
             is_purged |= shown.contains(key)
-                || match matching {
-                    Match::Exact => {
-                        has_trace(&Vec::from_iter(row.iter().copied().filter(|it| !is_spacing(it))))
-                    }
-                    _ => key.is_empty() && has_trace(row),
-                };
+                || (key.is_empty() || matching == Match::Exact)
+                    && (has_trace(row) || matching != Match::Text && has_trace(&unspaced()));
         }
         Ok(!is_purged)
     };

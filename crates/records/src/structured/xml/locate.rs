@@ -23,15 +23,6 @@ struct Place {
     count: usize,
 }
 
-/// The element that seems to be the record.
-pub(super) struct Holder {
-    pub(super) name: String,
-    /// Another beside it that has as many of the fields that were named, and much the same others.
-    pub(super) rival: Option<String>,
-    /// The name of the field that it was found by, if nothing else has that.
-    pub(super) telltale: Option<String>,
-}
-
 impl Outline {
     pub(super) fn of(head: Head) -> Result<Self, Flaw> {
         let (mut outline, mut open, mut at) = (Self::default(), Vec::new(), 0);
@@ -78,7 +69,7 @@ impl Outline {
 
     /// The element that holds the first of `paths` that is found. Of several, it is the one that
     /// holds most of the others, and then the commonest.
-    pub(super) fn holder_of(&self, paths: &[String]) -> Option<Holder> {
+    pub(super) fn holder_of(&self, paths: &[String]) -> Option<String> {
         let held =
             |place: usize| paths.iter().filter(|path| self.below(place, path).is_some()).count();
         paths.iter().find_map(|path| {
@@ -87,30 +78,20 @@ impl Outline {
                 .filter_map(|place| Some((place, self.below(place, path)?)));
             let (holder, field) =
                 found.max_by_key(|&(place, field)| (held(place), self.places[field].count))?;
-            let is_rival = |&other: &usize| {
-                self.places[other].name != self.places[holder].name
-                    && held(other) == held(holder)
-                    && 2 * self.shared_fields(holder, other) > self.places[holder].children.len()
-            };
-            let siblings = self.places[holder].parent.map(|parent| &self.places[parent].children);
-            let rival = siblings.into_iter().flatten().copied().find(is_rival);
-            let [holder, field] = [holder, field].map(|place| &self.places[place]);
             // A bare list, such as <Numbers><Number>…, has a record for each item.
-            if holder.count == 1 && field.count > 1 && !path.contains('.') {
-                return Some(Holder { name: field.name.clone(), rival: None, telltale: None });
-            }
-            let namesakes = self.places.iter().filter(|place| place.name == field.name).count();
-            Some(Holder {
-                name: holder.name.clone(),
-                rival: rival.map(|rival| self.places[rival].name.clone()),
-                telltale: (namesakes == 1).then(|| field.name.clone()),
-            })
+            let [holder, field] = [holder, field].map(|place| &self.places[place]);
+            let is_list = holder.count == 1 && field.count > 1 && !path.contains('.');
+            Some(if is_list { field } else { holder }.name.clone())
         })
     }
 
-    fn shared_fields(&self, one: usize, other: usize) -> usize {
-        let fields = self.places[one].children.iter().map(|&field| &self.places[field].name);
-        fields.filter(|name| self.below(other, name).is_some()).count()
+    /// The names of the attributes and children of the elements that have a name.
+    pub(super) fn fields_of(&self, name: &str) -> Vec<Vec<u8>> {
+        let children = self.places.iter().filter(|it| it.name == name).flat_map(|it| &it.children);
+        let mut fields = Vec::from_iter(children.map(|&it| self.places[it].name.clone().into()));
+        fields.sort();
+        fields.dedup();
+        fields
     }
 
     /// The shallowest element that repeats, or else the deepest that has most below it.

@@ -9,6 +9,7 @@ use memchr::memchr;
 
 use super::broken;
 use super::entities::{Entities, Room};
+use super::strays::Strays;
 use super::token::{self, Tag, Token};
 use crate::rows::{Rows, Slot};
 use crate::simd::{first_of, starts_with};
@@ -18,8 +19,8 @@ use crate::{MAX_COLUMNS, MAX_DEPTH, Problem, lines};
 
 pub(super) struct Records {
     pub(super) names: super::Names,
-    /// The name of a field which, so far, only records have.
-    pub(super) telltale: Option<String>,
+    /// The records' fields in the file's head, sorted, unless the user has said what is a record.
+    pub(super) fields: Vec<Vec<u8>>,
     /// Deliver every cell, and not only the requested ones.
     pub(super) all: bool,
     pub(super) entities: Entities,
@@ -50,29 +51,6 @@ struct Reading<'a> {
     room: Room,
 }
 
-/// The elements since the last record, which may be records of a kind that the file's head lacks.
-#[derive(Default)]
-struct Strays<'a> {
-    first: Option<&'a [u8]>,
-    /// A trailer may have the field too, but not twice.
-    telltales: usize,
-}
-
-impl<'a> Strays<'a> {
-    #[cold]
-    fn note(&mut self, records: &Records, tag: &Tag<'a>) -> Result<(), Problem> {
-        let Some(telltale) = &records.telltale else { return Ok(()) };
-        let name = token::local(tag.name);
-        let mut names = tag.attributes().map_while(Result::ok).map(|it| it.0).chain([name]);
-        let first = *self.first.get_or_insert(name);
-        self.telltales += usize::from(names.any(|name| name == telltale.as_bytes()));
-        if self.telltales < 2 {
-            return Ok(());
-        }
-        Err(super::several_kinds(&records.names.0[0], &String::from_utf8_lossy(first)))
-    }
-}
-
 impl Parser for Records {
     fn parse(
         &self,
@@ -87,16 +65,15 @@ impl Parser for Records {
         let (mut at, mut counted, mut strays) = (0, 0, Strays::default());
         while let Some((token, mut end)) = token::next(chunk, at)? {
             if let Token::Open(tag) = &token
-                && !self.names.include(tag.name)
+                && self.names.include(tag.name)
             {
-                strays.note(self, tag).map_err(|problem| problem.at_offset(at))?;
-            } else if let Token::Open(tag) = token {
-                strays = Strays::default();
-                end = reading.element(RECORD, &tag, end, 0)?;
+                end = reading.element(RECORD, tag, end, 0)?;
                 line += lines::count(b'\n', &chunk[std::mem::replace(&mut counted, at)..at]);
                 reading.rows.order_cells(|cells, copies| gather(cells, chunk, copies));
                 let fields = reading.rows.open_slots().len();
                 reading.rows.end_row(at..end, line, fields, None);
+            } else {
+                strays.note(self, &token).map_err(|problem| problem.at_offset(at))?;
             }
             at = end;
         }
