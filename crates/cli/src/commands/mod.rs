@@ -65,10 +65,11 @@ macro_rules! commands {
 }
 
 impl Command {
-    /// Huge pages speed up loading and writing, and cost up to some 60 MB. They gain a server nothing.
+    /// Huge pages speed up loading and writing, and cost up to some 60 MB. They gain the rest nothing.
     fn choose_page_size(&self, global: &Global) {
-        let serves = matches!(self, Self::Serve(_) | Self::Demo(_) | Self::Follow(_));
-        if serves || global.memory < 1 << 30 {
+        let gains = matches!(self, Self::Load(_) | Self::Enrich(_) | Self::Rate(_));
+        if !gains || global.memory < 1 << 30 {
+            mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
             #[cfg(target_os = "linux")]
             let _ = rustix::thread::disable_transparent_huge_pages(true);
         }
