@@ -70,7 +70,9 @@ pub(crate) async fn accept(
     loops: Arc<[Handle]>,
     most: u64,
 ) {
-    for event_loop in loops.iter().cycle() {
+    // Redis requests are so small that a loop on the last core adds more waking than it does work.
+    let spared = usize::from(protocol == Protocol::Redis && loops.len() > 1);
+    for event_loop in loops[spared..].iter().cycle() {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted.and_then(|(stream, peer)| Ok((stream.into_std()?, peer))),
             () = server.stopped() => return,

@@ -78,9 +78,7 @@ pub fn serve(
         let server = Arc::clone(&server);
         std::thread::spawn(move || server.keep_following(follower));
     }
-    // One core is left for the kernel's side of the network, and for syncs and jobs.
-    let loops: Arc<[Handle]> =
-        (1..threads.max(2)).map(|_| event_loop()).collect::<io::Result<_>>()?;
+    let loops: Arc<[Handle]> = (0..threads).map(|_| event_loop()).collect::<io::Result<_>>()?;
     Builder::new_current_thread().enable_all().build()?.block_on(async {
         let [mut hangup, mut terminate, mut interrupt] = [
             signal(SignalKind::hangup())?,

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use bytes::Bytes;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use crate::bytes::{Decoder, PADDING, word_at};
 use crate::{Error, Result};
@@ -26,7 +26,7 @@ impl Section {
         write(out);
         out.extend_from_slice(&[0; PADDING]);
         let bytes = &out[start..];
-        Self { offset: start as u64, len: bytes.len() as u64, checksum: xxh3_64(bytes) }
+        Self { offset: start as u64, len: bytes.len() as u64, checksum: XxHash3_64::oneshot(bytes) }
     }
 
     /// The same section, in a buffer that has `bytes` more in front.
@@ -52,7 +52,9 @@ impl Section {
     pub fn open(self, file: &Bytes) -> Result<Decoder> {
         let range = self.offset as usize..self.offset.saturating_add(self.len) as usize;
         match file.get(range.clone()) {
-            Some(bytes) if xxh3_64(bytes) == self.checksum => Ok(Decoder::new(file.slice(range))),
+            Some(bytes) if XxHash3_64::oneshot(bytes) == self.checksum => {
+                Ok(Decoder::new(file.slice(range)))
+            }
             _ => Err(Error::Damaged),
         }
     }

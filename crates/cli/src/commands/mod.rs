@@ -55,7 +55,7 @@ macro_rules! commands {
             pub fn run(self, global: &Global) -> Outcome {
                 global.check_store_is_local()?;
                 global.limit_threads()?;
-                self.choose_page_size(global);
+                let global = &self.with_page_size(global);
                 match self {
                     $(Self::$name(args) => args.run(global),)+
                 }
@@ -65,14 +65,17 @@ macro_rules! commands {
 }
 
 impl Command {
-    /// Huge pages speed up loading and writing, and cost up to some 60 MB. They gain the rest nothing.
-    fn choose_page_size(&self, global: &Global) {
+    /// Huge pages speed up loading and writing, and gain the rest nothing. They take up to a quarter
+    /// more memory, so this gives the options with less of it to fill.
+    fn with_page_size(&self, global: &Global) -> Global {
         let gains = matches!(self, Self::Load(_) | Self::Enrich(_) | Self::Rate(_));
-        if !gains || global.memory < 1 << 30 {
-            mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
-            #[cfg(target_os = "linux")]
-            let _ = rustix::thread::disable_transparent_huge_pages(true);
+        if gains && global.memory >= 1 << 30 {
+            return Global { memory: global.memory / 5 * 4, ..global.clone() };
         }
+        mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+        global.clone()
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use numdip_store::Store;
 
 /// The flags that every command takes.
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Everywhere")]
 pub struct Global {
     /// The folder that holds the tables
