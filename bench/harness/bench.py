@@ -41,15 +41,6 @@ class Side:
     """False for a peer that does only part of the job, and so has no answer to compare."""
 
 
-@dataclass(frozen=True)
-class Race:
-    """The medians of a race, in seconds, and numdip's peak private memory, in bytes."""
-
-    ours: float
-    peers: dict[str, float]
-    memory: int
-
-
 @dataclass
 class Bench:
     """One job's programs, folders and settings, and the results that it has recorded."""
@@ -102,6 +93,11 @@ class Bench:
         with subprocess.Popen(feed, stdout=subprocess.PIPE) as source:
             return process.run(command, source.stdout, self.peak)
 
+    def load_ported(self, *options: str, store: str = "store") -> str:
+        """Loads the workload `ported` as the table of that name, and returns the output."""
+        keyed = ["--key=number", "--region=US", *options]
+        return self.numdip("load", "ported", self.workload("ported"), *keyed, store=store)
+
     def watch(self, work: Callable[[], T]) -> tuple[T, int]:
         """What `work` returns, and the peak private memory of the numdip runs in it."""
         self.peak = peak = Peak()
@@ -124,8 +120,11 @@ class Bench:
 
     def race(
         self, title: str, ours: Side, peers: list[Side], target: float, runs: int | None = None
-    ) -> Race:
-        """Checks that all sides agree, times them, and records the ratio to the fastest peer."""
+    ) -> int:
+        """Checks that all sides agree, times them, and records the ratio to the fastest peer.
+
+        Returns numdip's peak private memory, in bytes.
+        """
         expected, memory = self.first_run(ours)
         seconds = self.time(ours, runs)
         times = {}
@@ -140,7 +139,7 @@ class Bench:
         self.record(
             Result(title, ours_shown, shown, f"{ratio:.2f}x", f"{target:g}x", ratio >= target)
         )
-        return Race(seconds, times, memory)
+        return memory
 
     def first_run(self, side: Side) -> tuple[object, int]:
         side.before()

@@ -42,7 +42,9 @@ def clickhouse_file(
     return f"file('{files}', {form}, '{schema}')"
 
 
-def digest(files: Path, columns: list[str], types: dict[str, str] | None = None) -> object:
+def digest(
+    files: Path, columns: list[str], types: dict[str, str] | None = None, ignored: str = ""
+) -> object:
     """The count and a hash of the rows in CSV files, whatever their order and quoting."""
-    hashed = f"hash({', '.join(columns)})"
+    hashed = f"hash({', '.join(name for name in columns if name != ignored)})"
     return duck(f"SELECT count(*), sum({hashed}) FROM {duck_csv(files, columns, types)}")[0]

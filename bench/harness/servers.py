@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from harness.process import Argument
 
@@ -92,3 +93,21 @@ def postgres() -> Iterator[str]:
         command: list[Argument] = [programs / "postgres", *options, *(f"--{it}" for it in settings)]
         with running(command, "ready to accept", **owner):
             yield f"postgres://bench@127.0.0.1:{port}/postgres"
+
+
+@contextmanager
+def minio(folder: Path) -> Iterator[str]:
+    """An empty MinIO, which programs started meanwhile are told of, and the URL of a store in it."""
+    (folder / "bucket").mkdir(parents=True)
+    address = f"127.0.0.1:{free_port()}"
+    names = {"AWS_ENDPOINT_URL": f"http://{address}", "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+    for name in (
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "MINIO_ROOT_USER",
+        "MINIO_ROOT_PASSWORD",
+    ):
+        names[name] = "benchmark"
+    command = ["minio", "server", str(folder), "--address", address, f"--certs-dir={folder}/.certs"]
+    with patch.dict(os.environ, names), running(command, "API:"):
+        yield "s3://bucket/store"

@@ -37,7 +37,7 @@ def cluster(bench: Bench) -> Iterator[tuple[str, list[Server]]]:
 
 def run(bench: Bench) -> None:
     process.run(["cargo", "build", "--release", "--manifest-path", ROOT / "cluster/Cargo.toml"])
-    bench.numdip("load", "ported", bench.workload("ported"), "--key", "number", "--region", "US")
+    bench.load_ported()
     calls, out = bench.workload("cdr"), bench.scratch / "out"
     cases: dict[str, list[Argument]] = {
         **{

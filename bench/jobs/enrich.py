@@ -55,7 +55,7 @@ def race(bench: Bench, title: str, workload: str, table: str, code: int, target:
         Side(name, partial(peer, calls, parquet, out), digest, clear)
         for name, peer in engines_by_name.items()
     ]
-    memory = bench.race(title, ours, peers, target).memory
+    memory = bench.race(title, ours, peers, target)
     if workload == "cdr":
         bench.at_most("enrich cdr: private memory", memory / 1e6, MEMORY_MB, " MB")
         copy = partial(process.run, ["sh", "-c", 'cp -R "$0" "$1" && sync', calls, out])

@@ -51,7 +51,7 @@ def calls(bench: Bench, name: str, rows: int) -> Path:
 
 def run(bench: Bench) -> None:
     ported, out, layout = bench.workload("ported"), bench.scratch / "out", bench.scratch / "l.toml"
-    bench.numdip("load", "ported", ported, "--key", "number", "--region", "US")
+    bench.load_ported()
     layout.write_text(FIXED)
     rows = int(2_125_000 * bench.scale)
 

@@ -12,8 +12,7 @@ RUNS = 301
 
 
 def run(bench: Bench) -> None:
-    source = bench.workload("ported")
-    bench.numdip("load", "ported", source, "--key", "number", "--region", "US")
+    bench.load_ported()
     if bench.wants("get, ported"):
         race(bench, "get, ported", "ported")
     if bench.wants(title := "batched look-ups"):

@@ -107,7 +107,7 @@ def sqlite_ported(source: Path, database: Path) -> None:
 def ported_size(bench: Bench, title: str) -> None:
     source = bench.workload("ported")
     database, parquet = bench.scratch / "ported.sqlite", bench.scratch / "ported.parquet"
-    bench.numdip("load", "ported", source, "--key", "number", "--region", "US", store="ported")
+    bench.load_ported(store="ported")
     sqlite_ported(source, database)
     rows = pl.read_csv(source).sort("number")
     rows.write_parquet(parquet)

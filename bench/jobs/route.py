@@ -17,7 +17,7 @@ from harness import files, process, resp, servers
 from harness.bench import Bench, Side
 from harness.results import Result, duration
 from harness.servers import Server
-from jobs.serve import numdip
+from harness.serving import numdip
 
 FILTERS = [[], ["called is +1*"], ["account!=test"], ["destination!=XX", "hour>=0"]]
 SCOPES = [[], ["account"], ["destination"], ["account", "destination"], ["account", "hour"]]
@@ -74,7 +74,7 @@ def in_valkey(bench: Bench) -> float:
 
 
 def load_tables(bench: Bench) -> None:
-    bench.numdip("load", "ported", bench.workload("ported"), "--key", "number", "--region", "US")
+    bench.load_ported()
     prefixes = ["-", "--key", "prefix", "--match", "prefix"]
     for number in range(20):
         bench.numdip(

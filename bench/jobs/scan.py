@@ -178,9 +178,8 @@ def run(bench: Bench) -> None:
     first = next(iter(files.below(bench.workload("cdr"))))
     number = pl.read_csv(first, n_rows=1, infer_schema=False)["called"][0]
     if bench.wants("scan, in"):
-        feed = bench.workload("ported")
-        bench.numdip("load", "ported", feed, "--key", "number", "--region", "US")
-        pl.scan_csv(feed).select("number").sink_parquet(ported)
+        bench.load_ported()
+        pl.scan_csv(bench.workload("ported")).select("number").sink_parquet(ported)
     for case in file_cases(number, ported):
         if bench.wants(case.title):
             race_on_files(bench, case, ported)
@@ -210,9 +209,7 @@ def race(
 
     def answer() -> object:
         # The table's key has its country code, and the peers' is a national number.
-        columns = [name for name in case.answer if name != "msisdn"]
-        rows = engines.duck_csv(out, case.answer, case.types)
-        return engines.duck(f"SELECT count(*), sum(hash({', '.join(columns)})) FROM {rows}")
+        return engines.digest(out, case.answer, case.types, ignored="msisdn")
 
     ours, *peers = (
         Side(name, work, answer, partial(files.remove, out)) for name, work in runs.items()

@@ -4,48 +4,14 @@ Rates are for each second of the server's CPU, since the client shares the machi
 a ported number, and every reply is checked.
 """
 
-import json
 import statistics
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
-from harness import process, resp, servers
+from harness import resp, servers
 from harness.bench import Bench
 from harness.results import Result, megabytes
-from harness.servers import Server, free_port, running
-
-PROTOCOLS = ["http", "redis", "sip", "enum", "pdb"]
-Listener = tuple[Server, int]
-
-
-@dataclass(frozen=True)
-class Rate:
-    keys: float
-    p99_us: float
-
-    def __str__(self) -> str:
-        return f"{self.keys:,.0f}/s"
-
-
-@contextmanager
-def numdip(bench: Bench, settings: str = "") -> Iterator[dict[str, Listener]]:
-    """Serves the job's store in every protocol."""
-    ports, config = {name: free_port() for name in PROTOCOLS}, bench.scratch / "numdip.toml"
-    config.write_text(settings)
-    flags = [f"--{name}=127.0.0.1:{port}" for name, port in ports.items()]
-    with running(bench.command("serve", "--config", config, *flags), "ready\n") as server:
-        yield {name: (server, port) for name, port in ports.items()}
-
-
-def press(
-    bench: Bench, listener: Listener, protocol: str, *options: str, rows: Path | None = None
-) -> Rate:
-    server, port = listener
-    before, rows = server.cpu_seconds(), rows or bench.workload("ported")
-    done = json.loads(process.run([bench.tools / "press", protocol, str(port), rows, *options]))
-    return Rate(done["keys"] / (server.cpu_seconds() - before), done["p99_us"])
+from harness.servers import free_port, running
+from harness.serving import Listener, Rate, numdip, pairs, press
 
 
 def median(rates: list[Rate]) -> Rate:
@@ -65,10 +31,6 @@ def race(
     figures = (str(ours), f"{peer} {theirs}", f"{ratio:.2f}x", f"{target:g}x")
     bench.record(Result(title, *figures, ratio >= target))
     return ours, theirs
-
-
-def pairs(bench: Bench) -> Iterator[list[str]]:
-    return (row.split(",") for row in bench.workload("ported").read_text().splitlines()[1:])
 
 
 def beside_valkey(bench: Bench, ours: Listener) -> None:
@@ -115,7 +77,7 @@ def beside_nsd(bench: Bench, ours: Listener) -> None:
 
 
 def run(bench: Bench) -> None:
-    bench.numdip("load", "ported", bench.workload("ported"), "--key", "number", "--region", "US")
+    bench.load_ported()
     ids = bench.scratch / "ids.csv"
     ids.write_text("n,carrier_id\n" + "".join(f"+1{n},{lrn[-4:]}\n" for n, lrn in pairs(bench)))
     bench.numdip("load", "ids", ids, "--key", "n")

@@ -9,9 +9,8 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from harness import process
+from harness import process, serving
 from harness.bench import Bench, Side
-from jobs import serve
 
 KEYS = 500_000
 Rows = list[tuple[int, int]]
@@ -108,10 +107,10 @@ def run(bench: Bench) -> None:
         library = json.loads(process.run([bench.tools / "library", store, asked]))
         figures = [f"get {get * 1e3:.1f} ms"]
         figures += [f"{kind} {library[f'{kind}_ns']:.0f} ns" for kind in ("single", "batched")]
-        with serve.numdip(bench) as listeners:
+        with serving.numdip(bench) as listeners:
             for protocol in ("mget", "http", "sip", "enum", "pdb"):
                 listener = listeners.get(protocol, listeners["redis"])
-                rate = serve.press(bench, listener, protocol, "--seconds=1", rows=asked)
+                rate = serving.press(bench, listener, protocol, "--seconds=1", rows=asked)
                 figures.append(f"{protocol} {1e6 / rate.keys:.2f} µs")
         bench.report(name, ", ".join(figures))
         shutil.rmtree(store)

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from harness import files, resp, servers
 from harness.bench import Bench
+from harness.serving import Listener, numdip
 from jobs.route import CALLS, load_tables, routes, settings
-from jobs.serve import Listener, numdip
 
 ASKED = 5000
 

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness.bench import Bench
 from harness.results import megabytes
-from jobs.serve import numdip, press
+from harness.serving import numdip, press
 
 SECONDS = 600
 ROWS = 1000
 
 
 def run(bench: Bench) -> None:
-    bench.numdip("load", "ported", bench.workload("ported"), "--key", "number", "--region", "US")
+    bench.load_ported()
     seconds, delta = SECONDS * bench.scale, bench.scratch / "delta.csv"
     with numdip(bench) as ours, ThreadPoolExecutor() as pool:
         listener, sizes = ours["redis"], list[int]()

@@ -18,7 +18,7 @@ from harness import engines, files, resp, servers
 from harness.bench import Bench, Side
 from harness.results import Result, duration
 from harness.servers import Server
-from jobs.serve import numdip
+from harness.serving import numdip
 
 DIMENSIONS = ["account", "carrier", "destination"]
 QUERIES = 101

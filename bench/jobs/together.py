@@ -23,7 +23,7 @@ from harness import files
 from harness.bench import Bench
 from harness.results import megabytes
 from harness.servers import free_port, running
-from jobs.serve import pairs
+from harness.serving import pairs
 
 SECONDS = 1800
 CALLS_A_SECOND = 1000
@@ -111,9 +111,7 @@ def check(holds: bool, why: str) -> None:
 
 
 def run(bench: Bench) -> None:
-    bench.numdip(
-        "load", "ported", bench.workload("ported"), "--key=number", "--region=US", "--history=2m"
-    )
+    bench.load_ported("--history=2m")
     rates = ["printf", "prefix,rate,increment\\n1,0.6,1/1\\n"]
     bench.numdip("load", "rates", "-", "--key=prefix", "--match=prefix", feed=rates)
     (config := bench.scratch / "numdip.toml").write_text(SETTINGS)

@@ -13,7 +13,6 @@ from harness.bench import Bench, Side
 from harness.results import duration, megabytes
 from jobs import get, reload
 
-KEYED = ["--key", "number", "--region", "US"]
 SOURCES = [f"source{number}" for number in range(10)]
 
 
@@ -29,7 +28,9 @@ def merge(bench: Bench, title: str) -> None:
         store, delta, rounds = f"nation-{millions}", bench.scratch / "delta.csv", itertools.count(1)
         scale = str(bench.scale * millions / 65)
         generate: list[process.Argument] = [bench.tools / "generate", "nation", "--scale", scale]
-        bench.numdip("load", "nation", "-", *KEYED, store=store, feed=generate)
+        bench.numdip(
+            "load", "nation", "-", "--key=number", "--region=US", store=store, feed=generate
+        )
 
         def next_delta() -> None:
             process.run([*generate, delta, "--delta", "1000", "--round", str(next(rounds))])
@@ -43,9 +44,9 @@ def merge(bench: Bench, title: str) -> None:
 
 
 def deltas(bench: Bench, title: str) -> None:
-    source, calls, out = bench.workload("ported"), bench.workload("cdr"), bench.scratch / "out"
+    calls, out = bench.workload("cdr"), bench.scratch / "out"
     for store in ("fresh", "aged"):
-        rows = json.loads(bench.numdip("load", "ported", source, *KEYED, "--json", store=store))
+        rows = json.loads(bench.load_ported("--json", store=store))
     for number in range(1, 301):
         delta = bench.generate("ported", "--delta", str(rows["keys"] // 1000), f"--round={number}")
         bench.numdip("load", "ported", "-", "--merge", store="aged", feed=delta)
