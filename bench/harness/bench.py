@@ -133,12 +133,15 @@ class Bench:
             if peer.answers and answer != expected:
                 raise SystemExit(f"{title}: numdip found {expected}, but {peer.name} {answer}")
             times[peer.name] = self.time(peer, runs)
-        ratio = min(times.values(), default=0) / seconds
         ours_shown = duration(seconds) + (f", {megabytes(memory)}" if memory else "")
-        shown = ", ".join(f"{name} {duration(taken)}" for name, taken in times.items())
-        self.record(
-            Result(title, ours_shown, shown, f"{ratio:.2f}x", f"{target:g}x", ratio >= target)
-        )
+        if times:
+            ratio = min(times.values()) / seconds
+            shown = ", ".join(f"{name} {duration(taken)}" for name, taken in times.items())
+            self.record(
+                Result(title, ours_shown, shown, f"{ratio:.2f}x", f"{target:g}x", ratio >= target)
+            )
+        else:
+            self.report(title, ours_shown)
         return memory
 
     def first_run(self, side: Side) -> tuple[object, int]:

@@ -68,10 +68,19 @@ def subscribers(bench: Bench, title: str) -> None:
     bench.race(f"{title}, beside a sorted table", ours, [duckdb], 2)
     peer = Side("Polars", polars, partial(digest, f"'{parquet}'"), partial(files.remove, parquet))
     bench.race(f"{title}, beside sorted Parquet", ours, [peer], 1)
-    size, theirs = files.size(store), files.size(database)
-    sizes = f"DuckDB {megabytes(theirs)}, Parquet {megabytes(files.size(parquet))}"
-    ratio = f"{theirs / size:.2f}x"
-    bench.record(Result("size of subscribers", megabytes(size), sizes, ratio, "1x", size <= theirs))
+    # `--peers` may have left out either of them.
+    built = {"DuckDB": database, "Parquet": parquet}
+    theirs = {name: files.size(path) for name, path in built.items() if path.exists()}
+    size, sizes = (
+        files.size(store),
+        ", ".join(f"{name} {megabytes(it)}" for name, it in theirs.items()),
+    )
+    row = ("size of subscribers", megabytes(size), sizes)
+    if "DuckDB" in theirs:
+        ratio = theirs["DuckDB"] / size
+        bench.record(Result(*row, f"{ratio:.2f}x", "1x", ratio >= 1))
+    else:
+        bench.report(*row)
 
 
 def feed(bench: Bench, title: str) -> None:
