@@ -9,6 +9,13 @@ from harness.process import Argument
 
 Reply = str | list["Reply"]
 LAST_REPLY = b"that-was-all\r\n"
+DEGRADED = b"degraded\r\n$4\r\ntrue\r\n"
+OVERLAP_BYTES = max(len(LAST_REPLY), len(DEGRADED))
+
+
+def encode(*words: str) -> str:
+    """A command, as it is sent."""
+    return f"*{len(words)}\r\n" + "".join(f"${len(it.encode())}\r\n{it}\r\n" for it in words)
 
 
 class Client:
@@ -18,16 +25,19 @@ class Client:
         self.replies = self.socket.makefile("rb")
 
     def send(self, *words: str) -> None:
-        bulks = "".join(f"${len(word)}\r\n{word}\r\n" for word in words)
-        self.socket.sendall(f"*{len(words)}\r\n{bulks}".encode())
+        self.socket.sendall(encode(*words).encode())
 
     def read(self) -> Reply:
-        line = self.replies.readline().decode().strip()
-        if line.startswith("-"):
-            raise SystemExit(line)
-        if line.startswith("*"):
-            return [self.read() for _ in range(int(line[1:]))]
-        return self.replies.readline().decode().strip() if line.startswith("$") else line[1:]
+        """The next reply. A null reads as an empty one."""
+        line = self.replies.readline().decode().removesuffix("\r\n")
+        kind, rest = line[:1], line[1:]
+        if kind in ("", "-"):
+            raise SystemExit(line or "the server closed the connection")
+        if kind == "*":
+            return [self.read() for _ in range(int(rest))]
+        if kind == "$":
+            return "" if rest == "-1" else self.replies.read(int(rest) + 2)[:-2].decode()
+        return rest
 
     def __call__(self, *words: str) -> Reply:
         self.send(*words)
@@ -35,7 +45,7 @@ class Client:
 
 
 def pipe(port: int, commands: Sequence[Argument] | str) -> None:
-    """Sends some commands, or all that a program prints, pipelined. None may fail.
+    """Sends some commands, or all that a program prints, pipelined. None may fail or be degraded.
 
     `valkey-cli --pipe` will not do: once long replies pile up, it stops reading for many seconds.
     """
@@ -54,9 +64,11 @@ def pipe(port: int, commands: Sequence[Argument] | str) -> None:
         try:
             while not replies.endswith(LAST_REPLY):
                 more = connection.recv(1 << 20)
-                replies = replies[-len(LAST_REPLY) :] + more
+                replies = replies[-OVERLAP_BYTES:] + more
                 if not more or b"\n-" in replies:
                     raise RuntimeError(f"a command failed: {replies.partition(b'-')[2][:200]!r}")
+                if DEGRADED in replies:
+                    raise RuntimeError("a decision was degraded: the other sites were not asked")
         finally:
             connection.shutdown(socket.SHUT_RDWR)
         sent.result()

@@ -4,9 +4,12 @@ The calls and the rules are those of `route`. All three processes share the mach
 """
 
 import itertools
+import json
 import statistics
 import time
+from contextlib import closing
 from dataclasses import replace
+from http.client import HTTPConnection
 
 from harness import files, resp, servers
 from harness.bench import Bench
@@ -14,6 +17,7 @@ from harness.serving import Listener, numdip
 from jobs.route import CALLS, load_tables, routes, settings
 
 ASKED = 5000
+JOIN_SECONDS = 30
 
 
 def percentile(waits: list[float]) -> float:
@@ -55,9 +59,23 @@ def measure(bench: Bench, title: str, ours: Listener, others: dict[str, servers.
 
 
 def scripts_run(valkey: resp.Client) -> int:
-    valkey.send("INFO", "commandstats")
-    text = valkey.replies.read(int(valkey.replies.readline()[1:]) + 2).decode()
+    text = str(valkey("INFO", "commandstats"))
     return sum(int(line.split("=")[1].split(",")[0]) for line in text.split() if "_eval" in line)
+
+
+def wait_until_joined(sites: list[Listener]) -> None:
+    """Waits for each server to be in touch with all the others."""
+    well = {"standing": "joined", "sites": len(sites), "silent": 0}
+    deadline = time.monotonic() + JOIN_SECONDS
+    for _, port in sites:
+        with closing(HTTPConnection("127.0.0.1", port)) as http:
+            while True:
+                http.request("GET", "/healthz")
+                if (health := json.load(http.getresponse()))["shared"] == well:
+                    break
+                if time.monotonic() > deadline:
+                    raise SystemExit(f"a server did not join the others: {health}")
+                time.sleep(0.05)
 
 
 def run(bench: Bench) -> None:
@@ -70,7 +88,7 @@ def run(bench: Bench) -> None:
     with servers.valkey() as (valkey, port):
         shared = f'shared.valkey = "redis://127.0.0.1:{port}"\n' + settings(50)
         with numdip(bench, shared) as here, numdip(west, shared) as there:
-            time.sleep(2)
+            wait_until_joined([here["http"], there["http"]])
             measure(
                 bench,
                 "two servers",
