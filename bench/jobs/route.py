@@ -2,7 +2,7 @@
 
 Every rule applies to every call: four filters, five sets of dimensions, and ten pairs of a measure
 and a window. Each decision dips the number and takes a lease. The script only reads 200 counters,
-and compares each with a limit.
+with one MGET, and compares each with a limit.
 """
 
 import itertools
@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from harness import files, process, resp, servers
@@ -28,8 +29,8 @@ MEASURES = [
     *(("spend", "5m"), ("spend", "1h"), ("minutes", "1h"), ("acd", "30m"), ("pdd", "30m")),
     ("sequential", "5m"),
 ]
-LUA = """for _, key in ipairs(KEYS) do
-    if tonumber(redis.call('GET', key)) > 1e9 then return 0 end
+LUA = """for _, count in ipairs(redis.call('MGET', unpack(KEYS))) do
+    if tonumber(count) > 1e9 then return 0 end
 end return 1"""
 CALLS = 100_000
 
@@ -63,12 +64,10 @@ def in_valkey(bench: Bench) -> float:
         resp.pipe(
             port, "".join(f"SET a{a}:r{rule} {rule}\r\n" for a in range(50) for rule in range(200))
         )
-        script = client("SCRIPT", "LOAD", LUA)
-        keys = [" ".join(f"a{a}:r{rule}" for rule in range(200)) for a in range(50)]
-        lines = ([*f"EVALSHA {script} 200 {keys[call % 50]}".split()] for call in range(10_000))
+        script = str(client("SCRIPT", "LOAD", LUA))
+        keys = [[f"a{a}:r{rule}" for rule in range(200)] for a in range(50)]
         commands = "".join(
-            f"*{len(words)}\r\n" + "".join(f"${len(it)}\r\n{it}\r\n" for it in words)
-            for words in lines
+            resp.encode("EVALSHA", script, "200", *keys[call % 50]) for call in range(10_000)
         )
         return statistics.median(rate(server, port, commands, 10_000) for _ in range(bench.runs))
 
@@ -114,7 +113,7 @@ def decisions(bench: Bench) -> None:
         """A busy server already has its stored calls, and 100,000 live ones."""
         if not is_busy:
             files.remove(calls)
-        with numdip(bench, settings(accounts, scopes)) as listeners:
+        with numdip(bench, settings(accounts, scopes)) as listeners, ThreadPoolExecutor() as pool:
             (server, port), done = listeners["redis"], threading.Event()
             resp.pipe(port, routes(bench, accounts, next(rounds)))
 
@@ -123,12 +122,15 @@ def decisions(bench: Bench) -> None:
                 while is_queried and not done.wait(0.01):
                     client("STATS", "account=a1", "since=1h", "measures=attempts,asr")
 
-            threading.Thread(target=query).start()
-            rates = [
-                rate(server, port, routes(bench, accounts, next(rounds)), CALLS)
-                for _ in range(bench.runs)
-            ]
-            done.set()
+            queries = pool.submit(query)
+            try:
+                rates = [
+                    rate(server, port, routes(bench, accounts, next(rounds)), CALLS)
+                    for _ in range(bench.runs)
+                ]
+            finally:
+                done.set()
+            queries.result()
             totals = resp.Client(port)("STATS", "since=1h", "measures=refused")
             if totals != ["refused", "0"]:
                 raise SystemExit(f"decisions: some calls were refused: {totals}")

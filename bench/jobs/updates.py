@@ -88,12 +88,15 @@ def sources(bench: Bench, title: str) -> None:
             return subprocess.check_output(["psql", "-XAt", url, *commands], text=True)
 
         def upsert(number: int, source: str) -> int:
+            # ON CONFLICT would lock, and so log, even the rows that it leaves as they are.
             tag = sql(
                 "CREATE TEMPORARY TABLE fresh (record jsonb)",
                 f"\\copy fresh FROM '{delivery(source, number)}'",
-                """INSERT INTO sites SELECT record->>'id', record - 'psi' - 'id' FROM fresh
-                   ON CONFLICT (id) DO UPDATE SET record = excluded.record
-                   WHERE sites.record IS DISTINCT FROM excluded.record""",
+                """INSERT INTO sites SELECT *
+                   FROM (SELECT record->>'id' AS id, record - 'psi' - 'id' AS record FROM fresh) new
+                   WHERE NOT EXISTS
+                       (SELECT FROM sites WHERE sites.id = new.id AND sites.record = new.record)
+                   ON CONFLICT (id) DO UPDATE SET record = excluded.record""",
             )
             return int(tag.split()[-1])
 
