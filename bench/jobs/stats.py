@@ -3,6 +3,9 @@
 numdip gets a start, an answer and an end for each call, and syncs them. It dips nothing, but finds
 each call's destination and cost. Valkey gets four ZADDs, and saves nothing. Polars has the finished
 calls in memory, with its dimensions as enums.
+
+numdip keeps sums by account, carrier and destination, which answer the first three filters. With
+cause as the third it must read the calls. For that, Valkey is given a set for each cause, untimed.
 """
 
 import itertools
@@ -11,6 +14,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from http.client import HTTPConnection
+from pathlib import Path
 
 import polars as pl
 
@@ -21,7 +25,12 @@ from harness.servers import Server
 from harness.serving import numdip
 
 DIMENSIONS = ["account", "carrier", "destination"]
+FILTERS = {
+    "stats, three filters": DIMENSIONS,
+    "stats, three filters, one not summed": ["account", "carrier", "cause"],
+}
 QUERIES = 101
+Terms = dict[str, str]
 SETTINGS = '[routing]\nregion = "US"\ndestinations = { table = "places" }\n' + "".join(
     f'[carriers.c{number}]\ndeck = "flat"\n' for number in range(10)
 )
@@ -57,7 +66,7 @@ def run(bench: Bench) -> None:
     with numdip(bench, SETTINGS) as ours:
         (server, port), http = ours["redis"], HTTPConnection("127.0.0.1", ours["http"][1])
         seconds["event intake, 2.7 events a call"] = feed(bench, server, port, "call-events")
-        if bench.wants("event intake", "stats, three filters", "stats, group-by"):
+        if bench.wants("event intake", *FILTERS, "stats, group-by"):
             race(bench, calls, port, http, seconds)
         # The server closes a connection that has been idle.
         http.close()
@@ -76,10 +85,11 @@ def race(
     bench: Bench, calls: int, port: int, http: HTTPConnection, seconds: dict[str, float]
 ) -> None:
     records = bench.workload("calls")
-    frame = pl.read_csv(records, columns=[*DIMENSIONS, "start", "cause", "duration"])
-    frame = frame.cast(
-        {name: pl.Enum(frame[name].unique().sort()) for name in DIMENSIONS}
-    ).rechunk()
+    enums = [*DIMENSIONS, "cause"]
+    frame = pl.read_csv(
+        records, columns=[*enums, "start", "duration"], schema_overrides={"cause": pl.String}
+    )
+    frame = frame.cast({name: pl.Enum(frame[name].unique().sort()) for name in enums}).rechunk()
     check_measures(http, str(records))
     for title, query, key in (
         ("stats, group-by", "group_by=account,carrier", [pl.col("account"), pl.col("carrier")]),
@@ -106,46 +116,48 @@ def race(
         bench.report(
             "memory for each call held, in Valkey", "", f"{peer.memory() / calls:.0f} bytes"
         )
-        filters = frame.select(DIMENSIONS).head(5000).unique(maintain_order=True).rows()
-        ours, arrivals, valkey, ids = (
-            resp.Client(port),
-            resp.Client(port),
-            resp.Client(peer_port),
-            itertools.count(),
-        )
+        add_cause_sets(peer_port, records)
+        race_filters(bench, frame, port, peer_port)
 
-        def arrive() -> None:
-            for _ in range(5):
-                arrivals.send("EVENT", f"live-{next(ids)}", "start", "account", "other")
 
-        def in_numdip(values: tuple[str, ...]) -> int:
-            terms = map("=".join, zip(DIMENSIONS, values, strict=True))
-            return int(str(ours("STATS", *terms, "measures=attempts")[1]))
+def add_cause_sets(port: int, records: Path) -> None:
+    calls = pl.read_csv(records, columns=["id", "start", "cause"], infer_schema=False)
+    for part in calls.iter_slices(100_000):
+        rows = part.select("cause", "start", "id").iter_rows()
+        resp.pipe(port, "".join(resp.encode("ZADD", *row) for row in rows))
 
-        def in_polars(values: tuple[str, ...]) -> int:
-            terms = dict(zip(DIMENSIONS, values, strict=True))
-            return int(frame.lazy().filter(**terms).select(pl.len()).collect().item())
 
-        def in_valkey(values: tuple[str, ...]) -> int:
-            return int(str(valkey("ZINTERCARD", "3", *values)))
+def race_filters(bench: Bench, frame: pl.DataFrame, port: int, peer_port: int) -> None:
+    ours, arrivals, valkey = (resp.Client(it) for it in (port, port, peer_port))
+    ids = itertools.count()
 
-        def side(name: str, count: Callable[[tuple[str, ...]], int], first: int) -> Side:
-            """Each run asks the next question, so that none is asked twice."""
-            unasked = iter(filters[first:])
-            return Side(
-                name,
-                lambda: count(next(unasked)),
-                before=arrive if name == "numdip" else lambda: None,
-            )
+    def arrive() -> None:
+        for _ in range(5):
+            arrivals.send("EVENT", f"live-{next(ids)}", "start", "account", "other")
 
-        for first, name, count, target in (
-            (0, "Valkey", in_valkey, 100),
-            (200, "Polars", in_polars, 4),
+    def in_numdip(terms: Terms) -> int:
+        return int(str(ours("STATS", *map("=".join, terms.items()), "measures=attempts")[1]))
+
+    def in_polars(terms: Terms) -> int:
+        return int(frame.lazy().filter(**terms).select(pl.len()).collect().item())
+
+    def in_valkey(terms: Terms) -> int:
+        return int(str(valkey("ZINTERCARD", "3", *terms.values())))
+
+    def side(name: str, count: Callable[[Terms], int], questions: list[Terms]) -> Side:
+        """Each run asks the next question, so that none is asked twice."""
+        unasked = iter(questions)
+        before = arrive if name == "numdip" else lambda: None
+        return Side(name, lambda: count(next(unasked)), before=before)
+
+    for title, columns in FILTERS.items():
+        questions = frame.select(columns).head(5000).unique(maintain_order=True).to_dicts()
+        for name, count, some, target in (
+            ("Valkey", in_valkey, questions, 100),
+            ("Polars", in_polars, questions[200:], 4),
         ):
-            title = f"stats, three filters, beside {name}"
-            bench.race(
-                title, side("numdip", in_numdip, first), [side(name, count, first)], target, QUERIES
-            )
+            sides = side("numdip", in_numdip, some), side(name, count, some)
+            bench.race(f"{title}, beside {name}", sides[0], [sides[1]], target, QUERIES)
 
 
 def counts_of(ask: Callable[[], list[dict[str, object]]]) -> Callable[[], object]:
