@@ -15,7 +15,8 @@ from harness.results import duration
 from harness.servers import Server, free_port, running
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARY = ROOT / "cluster/target/release/numdip-cluster"
+TARGET = ROOT / "cluster/target"
+BINARY = TARGET / "release/numdip-cluster"
 SEARCHES = {
     "a rare substring": ["--where=called~555123"],
     "group-by": ["--group-by=carrier,status", "--agg=count,sum:duration,sum:cost"],
@@ -36,7 +37,10 @@ def cluster(bench: Bench) -> Iterator[tuple[str, list[Server]]]:
 
 
 def run(bench: Bench) -> None:
-    process.run(["cargo", "build", "--release", "--manifest-path", ROOT / "cluster/Cargo.toml"])
+    manifest = ROOT / "cluster/Cargo.toml"
+    process.run(
+        ["cargo", "build", "--release", "--manifest-path", manifest, "--target-dir", TARGET]
+    )
     bench.load_ported()
     calls, out = bench.workload("cdr"), bench.scratch / "out"
     cases: dict[str, list[Argument]] = {
