@@ -1,8 +1,10 @@
 """Read the same calls in each format and layout, beside plain CSV.
 
-Each is a quarter of cdr, in one file. Costs are for each byte of the file.
+Each is a quarter of cdr, in one file. Costs are for each byte of the file. Every form must give
+all of its rows, and as many keys or matches as CSV does.
 """
 
+import json
 from functools import partial
 from pathlib import Path
 
@@ -31,14 +33,17 @@ LINES = {
     "<lrn>{4}</lrn><duration>{5}</duration><carrier>{6}</carrier></call>",
 }
 COPIES = {"csv": "FORMAT csv", "jsonl": "FORMAT json", "parquet": "FORMAT parquet"}
+# The members of each command's summary that count its rows, and what it found in them.
+COUNTS = {"load": ("read", "keys"), "enrich": ("rows", "matched")}
 LOAD = ["--key", "called", "--keep", "caller", "--on-conflict", "last"]
 ENRICH = ["--from", "ported", "--by", "called"]
 
 
 def calls(bench: Bench, name: str, rows: int) -> Path:
     def write(path: Path) -> None:
-        source = engines.duck_csv(bench.workload("cdr") / "*/*", CDR_COLUMNS)
-        limited = f"FROM {source} LIMIT {rows}"
+        # LIMIT may take other rows each time, so every form is made from the one CSV file.
+        source = bench.workload("cdr") / "*/*" if name == "csv" else calls(bench, "csv", rows)
+        limited = f"FROM {engines.duck_csv(source, CDR_COLUMNS)} LIMIT {rows}"
         if name in COPIES:
             engines.duck(f"COPY ({limited}) TO '{path}' ({COPIES[name]})")
             return
@@ -55,23 +60,38 @@ def run(bench: Bench) -> None:
     layout.write_text(FIXED)
     rows = int(2_125_000 * bench.scale)
 
-    def seconds(*args: process.Argument) -> float:
-        def clear() -> None:
-            files.remove(out)
-            files.remove(bench.scratch / "store/calls")
+    found: dict[tuple[str, int | None], tuple[int, int]] = {}
 
-        return bench.time(Side("numdip", partial(bench.numdip, *args, "--region=US"), before=clear))
+    def clear() -> None:
+        files.remove(out)
+        files.remove(bench.scratch / "store/calls")
+
+    def seconds(count: int | None, command: str, *args: process.Argument) -> float:
+        """Times a command on `count` calls, or on all of cdr. The first on those sets the answer."""
+        work = partial(bench.numdip, command, *args, "--region=US")
+        clear()
+        summary = json.loads(work("--json"))
+        read, hits = (summary[name] for name in COUNTS[command])
+        expected = found.setdefault((command, count), (count or read, hits))
+        if (read, hits) != expected:
+            raise SystemExit(
+                f"{command} {args}: {COUNTS[command]} are {read, hits}, not {expected}"
+            )
+        return bench.time(Side("numdip", work, before=clear))
 
     def cost(command: str, name: str, count: int) -> tuple[float, int]:
         path = calls(bench, name, count)
         is_layout = name in LINES and name != "xml"
         options = [f"--layout={layout if name == 'fixed' else name}"] if is_layout else []
         if command == "load":
-            return seconds("load", "calls", path, *LOAD, *options), files.size(path)
+            return seconds(count, "load", "calls", path, *LOAD, *options), files.size(path)
         edit = "--add=lrn" if is_layout and name != "fixed" else "--set=lrn"
-        return seconds("enrich", path, *ENRICH, edit, "--out", out, *options), files.size(path)
+        return seconds(count, "enrich", path, *ENRICH, edit, "--out", out, *options), files.size(
+            path
+        )
 
     for command in ("load", "enrich"):
+        cost(command, "csv", 100)  # This sets the answer for the other forms.
         plain, plain_size = cost(command, "csv", rows)
         for name in [*COPIES, *LINES]:
             if not bench.wants(title := f"{command} {name}") or title == "enrich parquet":
@@ -92,7 +112,7 @@ def run(bench: Bench) -> None:
             )
             inflate = partial(process.run, [bench.tools / "inflate", *files.below(folder)])
             alone = bench.time(Side("inflate", inflate))
-            taken = seconds("enrich", folder, *ENRICH, "--set=lrn", "--out", out, "--dry-run")
+            taken = seconds(rows, "enrich", folder, *ENRICH, "--set=lrn", "--out", out, "--dry-run")
             bench.at_most(title, taken / alone, 1.3, "x", f"decompressing alone {duration(alone)}")
 
     if bench.wants(title := "enrich --at"):
@@ -102,8 +122,10 @@ def run(bench: Bench) -> None:
                          WHERE number::BIGINT % share = 0) TO '{dated}'""")
         bench.numdip("load", "dated", dated, "--key=number", "--effective=since", "--region=US")
         options: list[process.Argument] = ["--by=called", "--set=lrn", "--out", out]
-        plain = seconds("enrich", bench.workload("cdr"), "--from=ported", *options)
-        taken = seconds("enrich", bench.workload("cdr"), "--from=dated", "--at=start", *options)
+        plain = seconds(None, "enrich", bench.workload("cdr"), "--from=ported", *options)
+        taken = seconds(
+            None, "enrich", bench.workload("cdr"), "--from=dated", "--at=start", *options
+        )
         bench.at_most(title, taken / plain, 1.5, "x", f"without it {duration(plain)}")
 
 
