@@ -79,7 +79,7 @@ def beside_nsd(bench: Bench, ours: Listener) -> None:
 def run(bench: Bench) -> None:
     bench.load_ported()
     ids = bench.scratch / "ids.csv"
-    ids.write_text("n,carrier_id\n" + "".join(f"+1{n},{lrn[-4:]}\n" for n, lrn in pairs(bench)))
+    ids.write_text("n,carrier_id\n" + "".join(f"+1{n},{lrn[-3:]}\n" for n, lrn in pairs(bench)))
     bench.numdip("load", "ids", ids, "--key", "n")
     with numdip(bench, '[pdb]\ntables = ["ids"]') as ours:
         if bench.wants("Redis"):

@@ -50,7 +50,7 @@ def prefixes(bench: Bench) -> Rows:
 
 def ranges(bench: Bench) -> Rows:
     rows = list({number // 100: (number, lrn) for number, lrn in scattered(KEYS)}.values())
-    spans = (f"{n - n % 100},{lrn},1,{n - n % 100 + 99}\n" for n, lrn in rows)
+    spans = (f"{n - n % 100},{lrn},{lrn % 1000},{n - n % 100 + 99}\n" for n, lrn in rows)
     load(bench, ",last", spans, "--match=range", "--key-end=last")
     return rows
 

@@ -20,7 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 struct Args {
     protocol: Protocol,
     port: u16,
-    /// The CSV that the table `ported` was loaded from: ten digits, and the value expected
+    /// The CSV that the table `ported` was loaded from: ten digits, and the value expected. In
+    /// pdb, the carrier id must be that value's last three digits
     rows: PathBuf,
     #[arg(long, default_value_t = 50)]
     connections: usize,
@@ -56,7 +57,7 @@ struct Round {
 impl Round {
     fn new(protocol: Protocol, rows: &[(&str, &str)]) -> Self {
         let (mut requests, mut reply) = (String::new(), String::new());
-        let (number, mut value) = rows[0];
+        let (number, value) = rows[0];
         match protocol {
             Protocol::Get | Protocol::Mget => {
                 if protocol == Protocol::Mget {
@@ -88,7 +89,10 @@ impl Round {
             }
             Protocol::Pdb => {
                 requests = format!("\x01\0\0\x12\0\x051{number}\0");
-                value = number;
+                let carrier: u16 = value[value.len() - 3..].parse().expect("the value is an LRN");
+                let head = format!("\x01\x01\x01\x14\0\x051{number}\0");
+                let reply = [head.as_bytes(), &carrier.to_be_bytes()].concat();
+                return Self { requests: requests.into(), value: Vec::new(), reply: Some(reply) };
             }
         }
         Self {
