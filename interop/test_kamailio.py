@@ -32,7 +32,8 @@ def call(folder, config, ports, number, code=0):
         ("redirect", "2025550143", "INVITE sip:+12025550143;npdi;rn=+13035550100@"),
         ("redirect", "+12025550144", "INVITE sip:+12025550144;npdi@"),
         ("redirect", "2025550166", ";npdi;rn=D2%3B%3E%21%0D%0AVia%3A%20x@"),
-        ("redirect", "911", "INVITE sip:911@"),
+        ("redirect", "5550143", "INVITE sip:5550143@"),
+        *((config, "911", "INVITE sip:911@") for config in ADDRESSES),
         ("pdb", "12025550143", "X-Carrier-Id: 12\n"),
         ("pdb", "12025550144", "X-Carrier-Id: 0\n"),
         ("redis", "2025550143", "INVITE sip:2025550143;npdi;rn=3035550100@"),
@@ -43,6 +44,14 @@ def test_a_call_is_dipped_and_completed(tmp_path, ports, config, number, sent):
     _, carrier = call(tmp_path, config, ports, number)
     assert sent in carrier
     assert "BYE sip:" in carrier
+
+
+@pytest.mark.parametrize("config", ADDRESSES)
+def test_a_short_code_is_completed_while_numdip_is_down(numdip, config):
+    with numdip.serving() as ports:
+        pass
+    _, carrier = call(numdip.folder, config, ports, "911")
+    assert "INVITE sip:911@" in carrier
 
 
 @pytest.mark.parametrize("config", ADDRESSES)

@@ -2,7 +2,10 @@
 
 import csv
 import json
+import socket
 from contextlib import contextmanager
+
+import pytest
 
 from programs import free_port, is_bound, kamailio, run, running, sipp, wait_until
 
@@ -80,3 +83,23 @@ def test_limits_failover_and_statistics(numdip):
     assert (total["attempts"], total["channels_max"]) == (9, 4)
     assert [(it["attempts"], it["answered"]) for it in legs] == [(7, 4), (5, 5)]
     assert 1.5 <= legs[0]["acd"] < 3
+
+
+@pytest.mark.parametrize(
+    ("account", "is_cut_off", "status"),
+    [("other", False, "403 Forbidden"), ("acme", True, "503 Service Unavailable")],
+)
+def test_refusals_have_the_codes_of_numdips_own_sip(numdip, account, is_cut_off, status):
+    folder, proxy = numdip.folder, free_port()
+    numdip.load("alpha", "prefix,rate\n1,0.01\n", "--key", "prefix", "--match", "prefix")
+    settings = f'carriers.alpha = {{ deck = "alpha", host = "127.0.0.1:{free_port()}" }}\n'
+    settings += "accounts.acme = {}\n"
+    if is_cut_off:
+        valkey = f"redis://127.0.0.1:{free_port(socket.SOCK_STREAM)}"
+        settings += f'shared = {{ valkey = "{valkey}", when_down = "refuse" }}\n'
+    with numdip.serving(settings) as served:
+        address = f"name=numdip;addr=127.0.0.1;port={served['redis']}"
+        with kamailio(folder, "route", proxy, NUMDIP=address, ACCOUNT=account):
+            options = ["-s", "2025550143", "-m", 1, f"127.0.0.1:{proxy}"]
+            run(*sipp("caller", free_port(), folder / "caller.txt", *options), code=1, cwd=folder)
+    assert f"SIP/2.0 {status}" in (folder / "caller.txt").read_text()
