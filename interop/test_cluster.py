@@ -98,8 +98,9 @@ def test_scans_of_files_equal_the_local_ones(numdip, cluster):
         words = ["scan", "cdr", *shlex.split(line)]
         local, spread = numdip(*words, cwd=numdip.folder), cluster(*words)
         assert (spread.stdout, spread.stderr) == (local.stdout, local.stderr), line
-    assert "nearest" not in cluster("scan", "cdr", "--where", "id=none", code=1).stderr
-    assert "duration" in cluster("scan", "cdr", "--where", "duraton>1", code=2).stderr
+    assert "did you mean" not in cluster("scan", "cdr", "--where", "id=none", code=1).stderr
+    misspelt = cluster("scan", "cdr", "--where", "duraton>1", code=2).stderr
+    assert 'no column "duraton"; did you mean "duration"?' in misspelt
 
 
 def test_scans_of_shards_in_s3_equal_those_of_the_whole_table(numdip, minio, cluster):
