@@ -5,6 +5,9 @@
 use numdip_records::{InputFormat, Options, json_any_item, json_fingerprint};
 use serde_json::{Map, Value};
 
+/// Too short to pass the limit on columns or on a record's size. The oracle limits nesting itself.
+const WITHIN_LIMITS_BYTES: usize = 16 << 10;
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let [chunk_bytes, bytes @ ..] = bytes else { return };
     let options = Options { input_format: Some(InputFormat::Json), ..Options::default() };
@@ -12,7 +15,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     json_fingerprint(bytes, chunk_bytes % 2 == 0, true);
     json_any_item(bytes, &mut |_: numdip_records::Cell| false);
 
-    let (Some(rows), Ok(records)) = (rows, serde_json::from_slice::<Vec<Map<_, _>>>(bytes)) else {
+    let Ok(records) = serde_json::from_slice::<Vec<Map<_, _>>>(bytes) else { return };
+    let Some(rows) = rows else {
+        assert!(bytes.len() > WITHIN_LIMITS_BYTES, "valid JSON was refused");
         return;
     };
     assert_eq!(rows.len(), records.len());

@@ -14,6 +14,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let reader = Reader::new(&numbers);
     if let Ok(number) = reader.read(bytes) {
         assert!((7..=15).contains(&(number.to_string().len() - 1)));
+        assert_eq!(reader.read(number.to_string().as_bytes()).ok(), Some(number));
     }
     if let Ok(time) = times.read_alone(bytes) {
         assert_eq!(times.read_alone(rfc3339(time).as_bytes()).ok(), Some(time));
