@@ -184,9 +184,9 @@ impl Client {
                 let (spool, verdict) = spools.entry(item).or_default();
                 match said {
                     Said::Bytes(bytes) => {
-                        in_memory -= spool.bytes_in_memory();
-                        spool.add(bytes, in_memory + spool.bytes_in_memory() < SPOOL_BYTES)?;
-                        in_memory += spool.bytes_in_memory();
+                        let before = spool.bytes_in_memory();
+                        spool.add(bytes, in_memory < SPOOL_BYTES)?;
+                        in_memory += spool.bytes_in_memory() - before;
                     }
                     Said::End(ended) => *verdict = Some(ended),
                 }

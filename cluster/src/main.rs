@@ -27,6 +27,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use numdip::commands::Outcome;
+use numdip::memory::Work;
 use numdip::options::Global;
 
 /// numdip's scan and enrich, spread over many machines
@@ -52,7 +53,11 @@ enum Command {
 }
 
 fn run(Cli { command, tls, global }: Cli) -> Outcome {
-    global.limit_threads()?;
+    let global = global.apply(match command {
+        Command::Worker(_) => Work::Writing,
+        Command::Scan(_) => Work::Searching,
+        _ => Work::Other,
+    })?;
     let security = tls.read()?;
     match command {
         Command::Scheduler(args) => args.run(&security),

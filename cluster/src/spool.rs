@@ -10,7 +10,8 @@ use datafusion::arrow::buffer::Buffer;
 #[derive(Default)]
 pub struct Spool {
     held: Held,
-    rest: Option<File>,
+    held_bytes: usize,
+rest: Option<File>,
 }
 
 #[derive(Default)]
@@ -20,7 +21,10 @@ impl Spool {
     /// Adds bytes, in memory if it `has_room`.
     pub fn add(&mut self, bytes: Buffer, has_room: bool) -> io::Result<()> {
         match &mut self.rest {
-            None if has_room => self.held.0.push_back(bytes),
+            None if has_room => {
+                self.held_bytes += bytes.len();
+                self.held.0.push_back(bytes);
+            }
             None => self.rest.insert(tempfile::tempfile()?).write_all(&bytes)?,
             Some(file) => file.write_all(&bytes)?,
         }
@@ -28,7 +32,7 @@ impl Spool {
     }
 
     pub fn bytes_in_memory(&self) -> usize {
-        self.held.0.iter().map(Buffer::len).sum()
+        self.held_bytes
     }
 
     pub fn into_reader(self) -> io::Result<Box<dyn Read>> {

@@ -117,7 +117,7 @@ impl Enricher {
             .iter()
             .map(|field| lookup.column(&field.from).cloned())
             .collect::<numdip_store::Result<_>>()?;
-        let times = TimeReader::new(&spec.input.zone, spec.input.date_order);
+        let times = spec.input.times();
         Ok(Self { spec, lookup, columns, rating: None, times, chunk_bytes: None })
     }
 
@@ -129,8 +129,7 @@ impl Enricher {
         names: [String; 2],
         rating: Rating,
     ) -> Self {
-        let (lookup, times) =
-            (rating.deck.lookup().clone(), TimeReader::new(&input.zone, input.date_order));
+        let (lookup, times) = (rating.deck.lookup().clone(), input.times());
         let add = names.map(|name| Field { name, from: String::new() }).into();
         let spec = Spec { input, by, at, add, ..Spec::default() };
         Self { spec, lookup, columns: Vec::new(), rating: Some(rating), times, chunk_bytes: None }
@@ -171,7 +170,6 @@ impl Enricher {
 
     /// Equal for two enrichers only if they make the same output of the same input.
     pub fn identity(&self) -> Result<u64> {
-        const DAY_MS: i64 = 24 * 3600 * 1000;
         let Spec { by, at, set, add, on_miss, .. } = &self.spec;
         let labels =
             self.rating.iter().flat_map(Rating::labels).flat_map(|it| it.lookup().tables());
@@ -182,13 +180,14 @@ impl Enricher {
             .as_ref()
             .map(|it| format!("{:?}", (it.columns(), it.portability.is_some())))
             .unwrap_or_default();
-        // With no time to go by, dated rows come into force as the days pass. Within a day, a rerun skips.
-        let day = (at.is_none() && tables.iter().any(|table| table.has_dates()))
-            .then(|| now_ms() / DAY_MS);
+        // With no time to go by, dated rows come into force as time passes.
+        let dated = tables.iter().filter(|table| at.is_none() && table.has_dates());
+        let dates = dated.map(|table| table.latest_date(now_ms()));
+        let date = dates.collect::<numdip_store::Result<Vec<_>>>()?.into_iter().max().flatten();
         let (reading, numbers) =
             (self.reader(Vec::new())?.identity(), self.lookup.reader().options());
         Ok(xxh3_64(
-            format!("{:?}{rated}", (by, at, set, add, on_miss, contents, day, reading, numbers))
+            format!("{:?}{rated}", (by, at, set, add, on_miss, contents, date, reading, numbers))
                 .as_bytes(),
         ))
     }

@@ -114,8 +114,7 @@ fn sample(
             if batch.is_empty() {
                 return Ok(());
             }
-            let findings =
-                describe(batch, &TimeReader::new(&options.zone, options.date_order), numbers);
+            let findings = describe(batch, &options.times(), numbers);
             found.lock().into_iter().for_each(|mut found| *found = findings.clone());
             Err(Stop(None))
         },

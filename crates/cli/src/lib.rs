@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 pub mod commands;
+pub mod memory;
 pub mod options;
 pub mod output;
 pub mod pipe;
@@ -13,10 +14,6 @@ pub mod progress;
 pub mod report;
 
 use std::process::ExitCode;
-
-/// With many counters it decides calls a fifth faster than glibc's, and it gives freed memory back.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A phone-number data engine for people who run telephone networks.
 #[derive(clap::Parser)]

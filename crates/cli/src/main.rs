@@ -6,5 +6,5 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     let numdip::Cli { command, global } = numdip::Cli::parse();
-    numdip::exit_code(command.run(&global))
+    numdip::exit_code(command.run(global))
 }

@@ -2,14 +2,13 @@
 
 mod sink;
 
-use std::fs;
 use std::io::{self, IsTerminal};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use numdip_records::write::{Format, RowWriter};
-use numdip_records::{Cell, Input};
+use numdip_records::{Cell, Input, is_among};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -48,18 +47,11 @@ impl OutputOptions {
 
     /// Fails if the rows would replace one of the files that they come from.
     pub fn check_apart_from(&self, inputs: &[Input]) -> io::Result<()> {
-        let identity = |path: &Path| {
-            fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()))
-        };
-        let Some((path, output)) = self.path().and_then(|it| Some((it, identity(it)?))) else {
-            return Ok(());
-        };
-        let is_output = |path: &Path| identity(path) == Some(output);
-        let is_input = inputs
-            .iter()
-            .any(|it| is_output(if it.is_stream() { "/dev/stdin".as_ref() } else { &it.path }));
-        let why = || format!("{} is one of the inputs; give --output another file", path.display());
-        if is_input { Err(io::Error::other(why())) } else { Ok(()) }
+        let Some(path) = self.path().filter(|path| is_among(path, inputs)) else { return Ok(()) };
+        Err(io::Error::other(format!(
+            "{} is one of the inputs; give --output another file",
+            path.display()
+        )))
     }
 
     /// Opens the output for rows with these columns.

@@ -99,11 +99,19 @@ impl<'a> Event<'a> {
                     Some(talk_ms.ok_or_else(|| refuse(&"is not a number of seconds"))?);
             }
             _ if query::is_built_in(name) => {
-                return Err(refuse(&"is worked out, and cannot be given"));
+                return Err(refuse(
+                    &"has a name of ours; those that may be given are in lower case",
+                ));
             }
             _ => self.extras.push((name, value)),
         }
         Ok(())
+    }
+
+    /// Whether it says that its call was answered.
+    pub fn shows_talk(&self) -> bool {
+        self.kind == Some(Kind::Answer)
+            || self.kind == Some(Kind::End) && self.duration_ms > Some(0)
     }
 
     /// Merges the event, which arrived at `now`, into its call.

@@ -77,6 +77,15 @@ impl Imported {
     }
 }
 
+/// What a record is known by.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    /// The fingerprint of its fields.
+    pub print: u64,
+    /// Its start with the day first and with the month first, since it may have been read either way.
+    pub starts: [i64; 2],
+}
+
 /// Adds finished calls to a store.
 pub struct Importer {
     folder: PathBuf,
@@ -85,8 +94,8 @@ pub struct Importer {
     next: u64,
     /// The stored parts whose fingerprints no call has needed yet, and the times that they cover.
     unread: Vec<((i64, i64), Part)>,
-    /// Times for which there are none.
-    covered: (i64, i64),
+    /// Times for which there are none, around each of the last call's starts.
+    covered: [(i64, i64); 2],
     known: HashSet<u64>,
     /// How often this file has had each record.
     in_file: HashMap<u64, u32>,
@@ -113,7 +122,7 @@ impl Importer {
             unread: imported.parts.iter().filter_map(covering).collect(),
             next: Files::of(&imported.folder)?.next(),
             folder: imported.folder,
-            covered: (0, -1),
+            covered: [(0, -1); 2],
             known: HashSet::default(),
             in_file: HashMap::default(),
             columns: Builder::default(),
@@ -135,10 +144,14 @@ impl Importer {
         self.in_file.clear();
     }
 
-    /// Adds a call, whose record has the fingerprint `print`, unless it is known. Says which.
-    pub fn push(&mut self, image: &[u8], print: u64) -> Result<bool> {
+    /// Adds a call unless its record is known, and says whether it did.
+    pub fn push(&mut self, image: &[u8], Mark { print, starts }: Mark) -> Result<bool> {
         let call = Call::read(image).expect("the image is one that a call wrote");
-        self.read_prints_at(call.began())?;
+        for (order, start) in starts.into_iter().enumerate() {
+            if !(self.covered[order].0..=self.covered[order].1).contains(&start) {
+                self.covered[order] = self.read_prints_at(start)?;
+            }
+        }
         let occurrence = self.in_file.entry(print).and_modify(|count| *count += 1).or_default();
         let print = print.wrapping_add(u64::from(*occurrence).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         if !self.known.insert(print) {
@@ -156,21 +169,17 @@ impl Importer {
         Ok(true)
     }
 
-    fn read_prints_at(&mut self, time: i64) -> Result<()> {
-        if (self.covered.0..=self.covered.1).contains(&time) {
-            return Ok(());
-        }
+    /// Reads the fingerprints that a call at `time` needs, and gives the times that need no more.
+    fn read_prints_at(&mut self, time: i64) -> Result<(i64, i64)> {
         for (_, part) in
             self.unread.extract_if(.., |((first, last), _)| (*first..=*last).contains(&time))
         {
             self.known
                 .extend(part.segment().map_or(Ok(&[][..]), |segment| segment.list(List::Prints))?);
         }
-        self.covered =
-            self.unread.iter().fold((i64::MIN, i64::MAX), |(from, to), &((first, last), _)| {
-                if last < time { (from.max(last + 1), to) } else { (from, to.min(first - 1)) }
-            });
-        Ok(())
+        Ok(self.unread.iter().fold((i64::MIN, i64::MAX), |(from, to), &((first, last), _)| {
+            if last < time { (from.max(last + 1), to) } else { (from, to.min(first - 1)) }
+        }))
     }
 
     /// Publishes the calls that wait. Those that are dropped unpublished are not imported.

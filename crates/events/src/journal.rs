@@ -237,6 +237,14 @@ impl<S: Saved> Journal<S> {
         result
     }
 
+    /// Has the next [`maintain`](Self::maintain) save the state as it is now, if anything is new.
+    pub fn checkpoint(&self) {
+        let books = &mut *locked(&self.books);
+        if books.ledger.has_open_records() {
+            books.close(true);
+        }
+    }
+
     /// Writes all that has been added, and says how many records that makes.
     pub fn flush(&self) -> Result<u64> {
         let mut log = locked(&self.log);

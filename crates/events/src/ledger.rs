@@ -208,7 +208,7 @@ impl Ledger {
         Ok(end)
     }
 
-    /// The calls with an id that are live or came after `horizon`: those of any account, and all of
+    /// The calls with an id that are live or changed after `horizon`: those of any account, and all of
     /// `account`'s. They borrow `copies`.
     pub fn find<'a>(
         &self,
@@ -233,7 +233,7 @@ impl Ledger {
         for (location, range) in places {
             if let Some(call) = Call::read(&copies[range])
                 && call.id == id
-                && (call.is_live() || call.heard_at >= horizon)
+                && (call.is_live() || call.changed_at(i64::MAX) >= horizon)
             {
                 found.push((location, call));
             }
@@ -328,6 +328,10 @@ impl Ledger {
             let Part { held, dead, .. } = &mut self.parts[place];
             Arc::make_mut(dead).add(location.position(), held);
         }
+    }
+
+    pub(crate) fn has_open_records(&self) -> bool {
+        self.head.opened_ms.is_some()
     }
 
     /// Whether the generation that is being added to is full, and whether it is old.

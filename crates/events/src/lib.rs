@@ -35,11 +35,13 @@ use std::path::PathBuf;
 pub use archive::Retention;
 pub use call::{Call, Decision, Party, Refusal, Route, SETUP_MS, is_effective};
 pub use event::{Event, Kind, MAX_TEXT_BYTES};
-pub use import::Importer;
+pub use import::{Importer, Mark};
 pub use journal::{Change, Journal, Saved};
 pub use ledger::{Found, Ledger, Location};
 pub use legs::Leg;
-pub use query::{Listing, Measure, Moment, Question, Report, hour_of, is_built_in, weekday_of};
+pub use query::{
+    Listing, Measure, Moment, Question, Report, WEEKDAYS, hour_of, is_built_in, weekday_of,
+};
 
 /// The result of recording calls, or of asking about them.
 pub type Result<T> = std::result::Result<T, Error>;

@@ -25,7 +25,7 @@ use numdip_records::time::Zone;
 use rayon::prelude::*;
 
 use self::fields::Field;
-pub use self::fields::{hour_of, is_built_in, weekday_of};
+pub use self::fields::{WEEKDAYS, hour_of, is_built_in, weekday_of};
 use self::groups::Groups;
 pub(crate) use self::heads::Heads;
 pub use self::listing::{Listing, Moment};

@@ -48,9 +48,12 @@ pub fn position(reference: &str) -> Option<usize> {
     reference.trim().parse::<usize>().ok()?.checked_sub(1)
 }
 
-/// The place among `known` of each of `names`, which are distinct, adding those that are new. A
-/// name takes one that differs in case only if no other of `names` has taken that.
+/// The place among `known` of each of `names`, adding those that are new. A name takes one that
+/// differs in case only if no other of `names` has taken that. Only equal lists may repeat a name.
 pub fn number_names(known: &mut Vec<String>, names: &[String]) -> Vec<usize> {
+    if known == names {
+        return (0..names.len()).collect();
+    }
     let exact: HashMap<&String, usize> = known.iter().zip(0..).collect();
     let exact: Vec<_> = names.iter().map(|name| exact.get(name).copied()).collect();
     let mut is_free = vec![true; known.len()];

@@ -37,6 +37,8 @@ pub(crate) struct Plan {
 pub(crate) struct Roles {
     pub(crate) key: std::ops::Range<usize>,
     pub(crate) keep: std::ops::Range<usize>,
+    /// The columns that have no part to play are stored.
+    pub(crate) keeps_all: bool,
     /// Those of `--delete-when`.
     pub(crate) tested: std::ops::Range<usize>,
     pub(crate) latest_by: Option<usize>,
@@ -54,7 +56,7 @@ impl Registry {
         for column in requested[roles.keep.clone()].iter().flatten() {
             columns.extend((!columns.contains(column)).then_some(*column));
         }
-        if roles.keep.is_empty() {
+        if roles.keeps_all {
             let is_key = |column: usize| requested[roles.key.clone()].contains(&Some(column));
             let is_only_tested = |column: usize| {
                 let mut uses = (0..requested.len()).filter(|&it| requested[it] == Some(column));

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use numdip_filter::Filter;
-use numdip_records::time::TimeReader;
 use numdip_records::{Input, find_name};
 use numdip_store::{Delivered, Recorder, Store, Table, TemporaryTable, Update};
 
@@ -44,7 +43,7 @@ pub struct Delivery<'a> {
     pub mode: Mode,
     /// In a merge, the rows that remove their keys.
     pub delete_when: Option<&'a Filter>,
-    /// Skip a row whose kept columns are all empty.
+    /// Store no empty cell, and skip a row whose kept columns are all empty.
     pub needs_a_value: bool,
     /// Publish a complete delivery even if it looks truncated.
     pub allow_shrink: bool,
@@ -173,7 +172,7 @@ impl Delivery<'_> {
             .transpose()?;
         differ.stored_rank = rank.map(|column| StoredRank {
             column,
-            times: TimeReader::new(&settings.feed.input.zone, None),
+            times: settings.feed.input.times_in_either_order(),
             order: stored_order,
         });
         let spans = spans(&differ);
@@ -183,7 +182,9 @@ impl Delivery<'_> {
         let mut summary = intake.summary.clone();
         summary += outcome.summary;
         summary.keys = old.key_count().saturating_add_signed(outcome.growth);
-        let (files, now) = (inputs.len() as u64, Some(update.now()));
+        // A download that failed often leaves a file with nothing in it.
+        let files = inputs.iter().filter(|it| it.size > 0 || it.is_stream() || !it.path.is_file());
+        let (files, now) = (files.count() as u64, Some(update.now()));
         let mut delivered = Delivered { last_at: now, ..old.delivered() };
         if self.mode == Mode::Complete {
             if !self.allow_shrink {

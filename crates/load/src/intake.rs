@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use numdip_filter::{BatchRecords, Filter, Selection};
 use numdip_records::time::{DateOrder, NoTime, OrderTally, TimeReader};
-use numdip_records::{Batch, Framing, Input, Request, read_all};
+use numdip_records::{Batch, Cell, Framing, Input, Request, read_all};
 use numdip_store::Reject;
 use rayon::prelude::*;
 
@@ -117,13 +117,14 @@ pub(crate) fn read(
         roles: Roles {
             key: key.clone(),
             keep: keep.clone(),
+            keeps_all: all,
             tested: tested.clone(),
             latest_by,
             stored,
         },
         require,
         effective,
-        times: TimeReader::new(&feed.input.zone, feed.input.date_order),
+        times: feed.input.times(),
         run_bytes: (delivery.memory / 4 * 3 / rayon::current_num_threads()).max(SMALLEST_RUN_BYTES),
         folder,
         registry: Registry::default(),
@@ -277,7 +278,10 @@ impl Reading<'_> {
         }
         worker.cells.clear();
         if action == Action::Put {
-            row.fingerprint = put_cells(plan, record, &mut worker.cells, &mut worker.scratch);
+            let is_value = |cell: Cell| !(cell.is_empty() || cell.text.trim_ascii().is_empty());
+            let cells =
+                record.cells().filter(|&(_, it)| !self.delivery.needs_a_value || is_value(it));
+            row.fingerprint = put_cells(plan, cells, &mut worker.cells, &mut worker.scratch);
         }
         row.cells = &worker.cells;
         worker.keys.iter().for_each(|key| worker.run.push(key, &row));
@@ -358,14 +362,14 @@ impl Reading<'_> {
 
 /// Appends the cells that are stored, and gives their fingerprint if any is nested.
 #[inline(always)]
-fn put_cells(
+fn put_cells<'a>(
     plan: &Plan,
-    record: numdip_records::Row,
+    cells: impl Iterator<Item = (usize, Cell<'a>)>,
     out: &mut Vec<u8>,
     scratch: &mut Vec<u8>,
 ) -> u64 {
     let (mut is_nested, mut fingerprint) = (false, Fingerprint::default());
-    for (column, cell) in record.cells() {
+    for (column, cell) in cells {
         let Some(Some((id, rule))) = plan.stored.get(column) else { continue };
         let (cell, start) = (rule.strip(cell, scratch), out.len());
         is_nested |= rule.is_nested(cell);

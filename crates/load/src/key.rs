@@ -197,7 +197,10 @@ fn split_range(text: &[u8]) -> std::result::Result<(&[u8], &[u8]), String> {
     let dots = text.windows(2).position(|pair| pair == b"..");
     let ends = dots.map(|dots| (&text[..dots], &text[dots + 2..]));
     ends.ok_or_else(|| {
-        reason(text, "is not FIRST..LAST; if another column ends the range, name it with --key-end")
+        reason(
+            text,
+            "is not FIRST..LAST; if a feed has another column for LAST, load it with --key-end",
+        )
     })
 }
 

@@ -151,10 +151,9 @@ fn sort<'a, T: Copy>(
                     &shared[..shared.iter().zip(tail(row)).take_while(|(a, b)| a == b).count()];
             }
         });
-        for place in 0..rows.len() {
-            rows.get(place + AHEAD).inspect(|later| numdip_table::prefetch(bytes(later), 0));
-            *word(&mut rows[place]) = Key::text(&tail(&rows[place])[shared.len()..]).head;
-        }
+        for_each_fetched(rows, &bytes, |row| {
+            *word(row) = Key::text(&tail(row)[shared.len()..]).head
+        });
     }
     by_word(rows);
     if matches!(matching, Match::Text | Match::Range) {
@@ -171,10 +170,14 @@ fn sort<'a, T: Copy>(
 pub(crate) const AHEAD: usize = 12;
 
 #[inline(always)]
-fn for_each_fetched<'a, T>(rows: &[T], bytes: impl Fn(&T) -> &'a [u8], mut visit: impl FnMut(&T)) {
-    for (place, row) in rows.iter().enumerate() {
+fn for_each_fetched<'a, T>(
+    rows: &mut [T],
+    bytes: impl Fn(&T) -> &'a [u8],
+    mut visit: impl FnMut(&mut T),
+) {
+    for place in 0..rows.len() {
         rows.get(place + AHEAD).inspect(|later| numdip_table::prefetch(bytes(later), 0));
-        visit(row);
+        visit(&mut rows[place]);
     }
 }
 

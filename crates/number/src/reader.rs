@@ -57,6 +57,18 @@ impl Reader {
         self.spelt(text, |spelling| self.number(spelling.plus, &spelling.digits))
     }
 
+    /// Reads a number that goes with `other`, such as its routing number. Bare digits are in its country.
+    #[inline]
+    pub fn read_beside(&self, other: Number, text: &[u8]) -> Result<Number, NoNumber> {
+        let read = self.read(text);
+        let is_there = read.is_ok_and(|number| number.country_code() == other.country_code());
+        if is_there || text.is_empty() || !self.is_bare(text) {
+            return read;
+        }
+        let code = other.country_code().map(|code| code.to_string()).unwrap_or_default();
+        self.spelt(text, |it| self.number(true, &[code.as_bytes(), &it.digits].concat()))
+    }
+
     /// Reads the first digits of international numbers, after any `+` or exit code.
     pub fn read_prefix(&self, text: &[u8]) -> Result<Prefix, NoNumber> {
         self.spelt_prefix(text, |Spelling { digits, .. }| {

@@ -40,6 +40,9 @@ impl Jurisdiction {
 
     /// Its name in statistics and rules.
     pub fn name(self) -> &'static str {
-        ["interstate", "intrastate", "indeterminate"][self as usize]
+        Self::NAMES[self as usize]
     }
+
+    /// Every [`name`](Self::name).
+    pub const NAMES: [&str; 3] = ["interstate", "intrastate", "indeterminate"];
 }

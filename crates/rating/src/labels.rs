@@ -64,15 +64,23 @@ impl Labels {
         Ok(cell.filter(|cell| !cell.is_empty()).map(|cell| cell.text))
     }
 
-    /// A routing number is a phone number only if it is nothing more. With no region, bare digits
-    /// are one only if they are in the country of the number that they route.
+    /// The phone number that picks the rate of a call to `routed`, if its value is nothing more.
+    pub fn routing_number(&self, text: &[u8], routed: Number) -> Option<Number> {
+        self.lookup.reader().read_beside(routed, text).ok().filter(|_| is_plain(text))
+    }
+
+    /// The same, for a switch, to which digits go on as they are unless their country is clear: from
+    /// the tables' region, a `+`, or the code of the number that they route.
     pub fn as_number(&self, text: &[u8], routed: Number) -> Option<Number> {
         let reader = self.lookup.reader();
-        let is_plain = text.iter().all(|byte| byte.is_ascii_digit() || b"+ ()-.".contains(byte));
-        let routing = reader.read(text).ok().filter(|_| is_plain)?;
+        let routing = reader.read(text).ok().filter(|_| is_plain(text))?;
         let is_clear = reader.options().region.is_some()
             || !reader.is_bare(text)
             || routing.country_code() == routed.country_code();
         is_clear.then_some(routing)
     }
+}
+
+fn is_plain(text: &[u8]) -> bool {
+    text.iter().all(|byte| byte.is_ascii_digit() || b"+ ()-.".contains(byte))
 }

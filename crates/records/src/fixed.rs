@@ -81,6 +81,7 @@ impl Unit {
     }
 
     /// Where a line's first `count` units end.
+    #[inline(always)]
     fn offset(self, text: &[u8], count: usize) -> usize {
         let mut starts = (0..text.len()).filter(|&at| text[at] & 0xc0 != 0x80);
         let found = match self {
@@ -149,10 +150,8 @@ impl Fixed {
             rows.passed.comments += 1;
             return;
         }
-        let is_in_bytes = self.unit == Unit::Byte || text.is_ascii();
-        let offset = |count: usize| {
-            if is_in_bytes { count.min(text.len()) } else { self.unit.offset(text, count) }
-        };
+        let unit = if self.unit == Unit::Byte || text.is_ascii() { Unit::Byte } else { self.unit };
+        let offset = |count: usize| unit.offset(text, count);
         let span = |place: Place| offset(place.start())..offset(place.start() + place.width());
         let mark = self.record_type.map_or(&[][..], |place| text[span(place)].trim_ascii());
         let kind = self.kinds.iter().find(|(known, _)| known.iter().eq(mark));

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::{self, Metadata};
 use std::io::{self, Cursor, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -180,6 +181,17 @@ fn walk(root: &Path, selection: &Selection, inputs: &mut Vec<Input>) -> Result<(
         }
     }
     Ok(())
+}
+
+/// Whether `path` is a plain file that is one of the `inputs`, under whatever name.
+pub fn is_among(path: &Path, inputs: &[Input]) -> bool {
+    let identity = |path: &Path| {
+        fs::metadata(path).ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
+    };
+    let own = identity(path);
+    let read_from =
+        |it: &Input| identity(if it.is_stream() { "/dev/stdin".as_ref() } else { &it.path });
+    own.is_some() && inputs.iter().any(|input| read_from(input) == own)
 }
 
 /// Whether a name in a folder or an archive is one that people do not see, such as the lock file

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::InputFormat;
-use crate::time::{DateOrder, Zone};
+use crate::time::{DateOrder, TimeReader, Zone};
 
 /// The user's input options. The default reads any usual file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,10 +31,22 @@ pub struct Options {
     pub header: Option<bool>,
     /// Names for the columns of a file that has no header.
     pub columns: Vec<String>,
-    /// The zone of times that name none.
-    pub zone: Zone,
+    /// The zone of times that name none, instead of UTC.
+    pub zone: Option<Zone>,
     /// The order of day and month in slashed dates.
     pub date_order: Option<DateOrder>,
+}
+
+impl Options {
+    /// A reader of the files' times.
+    pub fn times(&self) -> TimeReader {
+        TimeReader::new(&self.zone.clone().unwrap_or_default(), self.date_order)
+    }
+
+    /// One that gives both meanings of a date, whichever order was stated.
+    pub fn times_in_either_order(&self) -> TimeReader {
+        TimeReader::new(&self.zone.clone().unwrap_or_default(), None)
+    }
 }
 
 /// Tells whether a row's key reads, given the row's text in each of [`Request::columns`].

@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use crc32fast::Hasher;
 use flate2::{Compress, FlushCompress};
 
-use crate::Compression;
+use crate::{Compression, Error, Input, unpack};
 
 /// Three times as quick as gzip's own default, for files a tenth larger.
 const GZIP_LEVEL: u32 = 3;
@@ -22,14 +22,14 @@ pub struct Piece {
     /// The content, until it is [packed](Self::pack).
     pub bytes: Vec<u8>,
     spare: Vec<u8>,
-    content_bytes: u32,
+    content_bytes: u64,
     content: Hasher,
 }
 
 impl Piece {
     /// Does what can be done on any thread to make the piece ready for a [`Packer`].
     pub fn pack(&mut self, compression: Option<Compression>) -> io::Result<()> {
-        self.content_bytes = self.bytes.len() as u32;
+        self.content_bytes = self.bytes.len() as u64;
         self.content.reset();
         self.content.update(&self.bytes);
         if compression == Some(Compression::Gzip) {
@@ -54,7 +54,7 @@ pub struct Packer<W> {
     compression: Option<Compression>,
     zstd: Option<zstd::Encoder<'static, Vec<u8>>>,
     content: Hasher,
-    content_bytes: u32,
+    content_bytes: u64,
     packed: Hasher,
 }
 
@@ -87,20 +87,25 @@ impl<W: Write> Packer<W> {
     /// Writes the next piece, which was packed for this file's compression.
     pub fn write(&mut self, piece: &Piece) -> io::Result<()> {
         self.content.combine(&piece.content);
-        self.content_bytes = self.content_bytes.wrapping_add(piece.content_bytes);
+        self.content_bytes += piece.content_bytes;
         let Some(zstd) = &mut self.zstd else { return self.put(&piece.bytes) };
         zstd.write_all(&piece.bytes)?;
         let packed = std::mem::take(zstd.get_mut());
         self.put(&packed)
     }
 
-    /// Ends the file. Gives the output, and what [`checksum`] would say of its bytes.
+    /// What has been written so far.
+    pub fn content(&self) -> Content {
+        Content { bytes: self.content_bytes, checksum: self.content.clone().finalize() }
+    }
+
+    /// Ends the file. Gives the output, and the CRC-32 of its bytes.
     pub fn finish(mut self) -> io::Result<(W, u32)> {
         if let Some(zstd) = self.zstd.take() {
             self.put(&zstd.finish()?)?;
         } else if self.compression.is_some() {
             let [sum, length] =
-                [self.content.clone().finalize(), self.content_bytes].map(u32::to_le_bytes);
+                [self.content().checksum, self.content_bytes as u32].map(u32::to_le_bytes);
             self.put(&[&LAST_BLOCK[..], &sum, &length].concat())?;
         }
         self.out.flush()?;
@@ -118,9 +123,28 @@ impl<W: Write> Packer<W> {
     }
 }
 
-/// The CRC-32 of a stream.
-pub fn checksum(stream: impl Read) -> io::Result<u32> {
-    let mut stream = flate2::CrcReader::new(stream);
-    io::copy(&mut stream, &mut io::sink())?;
-    Ok(stream.crc().sum())
+/// What a file is known by, however it is compressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Content {
+    /// Its length.
+    pub bytes: u64,
+    /// Its CRC-32.
+    pub checksum: u32,
+}
+
+impl Content {
+    /// That of a stream, as it is.
+    pub fn of(stream: impl Read) -> io::Result<Self> {
+        let mut stream = flate2::CrcReader::new(stream);
+        let bytes = io::copy(&mut stream, &mut io::sink())?;
+        Ok(Self { bytes, checksum: stream.crc().sum() })
+    }
+
+    /// That of an input once it is unpacked, if it is packed.
+    pub fn packed_in(input: &Input) -> Result<Option<Self>, Error> {
+        let (_, mut contents) = unpack::input(input)?;
+        let item = contents.next()?.filter(|_| contents.compression().is_some());
+        let content = item.map(|item| Self::of(item.into_body(0).into_stream())).transpose();
+        content.map_err(|error| unpack::problem(error).at(input.name(), None))
+    }
 }

@@ -43,7 +43,8 @@ impl Reader {
 
     /// Text that is equal for two readers only if they read a file alike.
     pub fn identity(&self) -> String {
-        let options = Options { glob: Vec::new(), layout: None, ..self.options.clone() };
+        let zone = Some(self.options.zone.clone().unwrap_or_default());
+        let options = Options { glob: Vec::new(), layout: None, zone, ..self.options.clone() };
         format!("{} {:?}", serde_json::json!(options), self.layout)
     }
 

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use numdip_store::Store;
+use numdip_store::{Stamp, Store};
 use serde::Serialize;
 
 use crate::publication::{Edition, Publication};
@@ -94,7 +94,7 @@ impl Follower {
 
     /// No table changes until every table's files are here.
     fn take(&self, Publication { tables, .. }: Publication) -> Result<Followed> {
-        let known = Lineage::edit(&self.store, |lineage| lineage.followed.clone())?;
+        let Lineage { followed: known, sharded, .. } = Lineage::edit(&self.store, |it| it.clone())?;
         let is_followed =
             |name: &String, stamp| known.get(name).is_some_and(|it| it.contains(&stamp));
         let (mut arrivals, mut summary) =
@@ -112,9 +112,13 @@ impl Follower {
             }
             let arrival = self.store.receive(name, listing)?;
             let replaced = arrival.replaces();
+            let is_whole = table.listing.shards().is_none();
             // Shards would take the place of the table's history, in the store that published them.
-            let is_kept = |ours| ours == stamp && table.listing.shards().is_none();
-            if replaced.is_some_and(|ours| !is_kept(ours) && !is_followed(name, ours)) {
+            let may_go = |ours: Stamp| match is_whole {
+                true => ours == stamp || is_followed(name, ours),
+                false => is_followed(name, ours) && !sharded.contains(&ours.id),
+            };
+            if replaced.is_some_and(|ours| !may_go(ours)) {
                 return Err(Error::Refused(format!(
                     "table {name} was changed in {}, and following would undo that; give the follower \
                      a --store of its own, or `numdip drop {name}` lets the table be replaced",

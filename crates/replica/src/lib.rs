@@ -72,6 +72,9 @@ struct Lineage {
     ids: BTreeSet<u64>,
     /// For each table that it follows, the version that it took last and the one that it was taking.
     followed: BTreeMap<String, Vec<Stamp>>,
+    /// The ids of the tables that it has published in shards, whose history only it may have.
+    #[serde(default)]
+    sharded: BTreeSet<u64>,
 }
 
 impl Lineage {

@@ -170,6 +170,9 @@ impl Publishing<'_> {
             before.map_or(Ok(false), |it| table.has_only_changed_since(it.listing.stamp()))?;
         let (listing, cut, made) = match sharding {
             Some(sharding) => {
+                if table.listing().shards().is_none() {
+                    Lineage::edit(self.store, |lineage| lineage.sharded.insert(table.id()))?;
+                }
                 let is_usable = |it: &&PublishedTable| {
                     is_unpurged && it.listing.files().all(|file| earlier(&file).is_some())
                 };

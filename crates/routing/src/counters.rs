@@ -246,6 +246,9 @@ impl Counters {
                 .map(|share| share.sums)
                 .unwrap_or_default();
             let mut more = minus(&sums, &counted);
+            // A late end may show that less was spent than was presumed when the lease ran out.
+            let refund = before.filter(|it| it.has_expired && more[Sum::Spend as usize] < 0);
+            let refund = refund.map(|it| (it.lease_ends().min(now), -more[Sum::Spend as usize]));
             more[..Sum::Margin as usize].iter_mut().for_each(|sum| *sum = (*sum).max(0));
             if let Some(carrier) = carrier {
                 [&mut *facts]
@@ -270,12 +273,15 @@ impl Counters {
                     group.shape.reach_ms > 0 && more.iter().fold(0, |any, sum| any | sum) != 0,
                     holds_channel && group.shape.has_leases,
                 );
-                if !adds && !holds {
+                if !adds && !holds && refund.is_none() {
                     continue;
                 }
                 let tally = self.tally_mut(plan, now, key, || facts.owner(plan, place));
                 if adds {
                     tally.add(&group.shape, now, more);
+                }
+                if let Some((then, amount)) = refund {
+                    tally.refund(&group.shape, then, amount);
                 }
                 if more[Sum::Attempts as usize] > 0 {
                     tally.note_called(&group.shape, now, called_key(after));

@@ -298,7 +298,7 @@ impl<'a, 's> Judging<'a, 's> {
                 .unseen_on(counter_of(&self.plan.groups[reading.placed.group], self.facts));
         }
         let mark =
-            marks.iter().find(|mark| mark.quiet_until > self.now && mark.alert.rule == rule.name);
+            marks.iter().find(|mark| mark.quiet_until > self.now && rule.raised(&mark.alert));
         let reason = match mark.and_then(|mark| Some((mark.alert.until?, &mark.alert.reason))) {
             Some((until, reason)) => {
                 format!("held until {}: {reason}", numdip_records::time::rfc3339(until))

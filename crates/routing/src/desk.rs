@@ -3,12 +3,13 @@
 mod deciding;
 mod relayed;
 
+use std::cmp::Reverse;
 use std::path::Path;
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use numdip_durable::Disk;
-use numdip_events::{Call, Change, Event, Found, Journal, Ledger, Location, Party};
+use numdip_events::{Call, Change, Event, Found, Journal, Kind, Ledger, Location, Party};
 use numdip_rating::Money;
 
 use crate::counters::Note;
@@ -16,7 +17,7 @@ use crate::decide::Trace;
 use crate::facts::Facts;
 use crate::offer::fault;
 use crate::sharing::News;
-use crate::{Alert, Block, Counters, Error, Plan, Result};
+use crate::{Alert, Block, Counters, Error, Plan, Result, check};
 
 pub(crate) use self::deciding::{Judged, Proposal, image_of};
 
@@ -27,6 +28,9 @@ const REPEAT_MS: i64 = 32_000;
 const MAX_REUSES: usize = 16;
 /// The most alerts that wait to be posted.
 const MAX_UNSENT: usize = 1000;
+
+/// Each save makes a segment, so a list that keeps changing must not cause many.
+const SAVES_APART_MS: i64 = 600_000;
 
 /// What one thread reuses while a plan lasts.
 #[derive(Default)]
@@ -54,6 +58,8 @@ pub struct Desk {
     /// By a hash of the destination, the calls whose order of routes was changed.
     reordered: [AtomicU32; 256],
     unsent: Mutex<Vec<Alert>>,
+    /// How the calls in the log were counted, and when the counters may next be saved if that changes.
+    counting: Mutex<(u64, i64)>,
 }
 
 fn replay(plan: &Plan) -> impl FnMut(&mut Counters, i64, Change<Note>) {
@@ -83,16 +89,23 @@ fn apply(
 impl Desk {
     /// Opens a store's calls to add to them. Only one process can.
     pub fn open(store: &Path, disk: Arc<dyn Disk>, plan: &Plan, now: i64) -> Result<Self> {
-        Journal::open(store, disk, plan.horizon(now), &mut replay(plan)).map(Self::of)
+        Journal::open(store, disk, plan.horizon(now), &mut replay(plan))
+            .map(|it| Self::of(it, plan))
     }
 
     /// Opens them as they stand. Nothing that is done is kept.
     pub fn read(store: &Path, plan: &Plan) -> Result<Self> {
-        Journal::read(store, &mut replay(plan)).map(Self::of)
+        Journal::read(store, &mut replay(plan)).map(|it| Self::of(it, plan))
     }
 
-    fn of(journal: Journal<Counters>) -> Self {
-        Self { journal, reordered: [const { AtomicU32::new(0) }; 256], unsent: Mutex::default() }
+    fn of(journal: Journal<Counters>, plan: &Plan) -> Self {
+        let counting = Mutex::new((plan.counting, i64::MIN));
+        Self {
+            journal,
+            reordered: [const { AtomicU32::new(0) }; 256],
+            unsent: Mutex::default(),
+            counting,
+        }
     }
 
     /// The journal. Flush it before sending a decision, and sync it before acknowledging anything else.
@@ -112,11 +125,20 @@ impl Desk {
         self.journal.with(now, |ledger, counters| {
             let found = ledger.find(event.account, event.id, plan.horizon(now), copies)?;
             let before = choose(&found, event)?;
-            let mut call = match before {
+            let fresh =
+                || Call { heard_at: now, max_seconds: plan.max_seconds(), ..Call::default() };
+            let (before, mut call) = match before.map(|(_, call)| (call, call.refusal())) {
+                Some((call, None)) if !is_of_a_later_call(event, call) => (before, call.clone()),
+                // We had no route, and the switch found one of its own.
+                Some((call, Some(refusal)))
+                    if refusal.rule == check::NO_ROUTE && event.shows_talk() =>
+                {
+                    let Call { account, caller, called, start, .. } = call.clone();
+                    (None, Call { account, caller, called, start, ..fresh() })
+                }
                 // We have refused it, whatever the switch then did.
-                Some((_, call)) if call.refusal().is_some() => return Ok(false),
-                Some((_, call)) => call.clone(),
-                None => Call { heard_at: now, max_seconds: plan.max_seconds(), ..Call::default() },
+                Some((_, Some(_))) => return Ok(false),
+                _ => (None, fresh()),
             };
             event.merge_into(&mut call, now)?;
             let (old, before) = (before.map(|it| it.0), before.map(|it| &it.1));
@@ -217,10 +239,20 @@ impl Desk {
         })
     }
 
+    /// The log is replayed under the plan of the day, so what another plan counted must be saved.
+    fn save_if_counting_changed(&self, plan: &Plan, now: i64) {
+        let mut last = self.counting.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.0 != plan.counting && now >= last.1 {
+            *last = (plan.counting, now + SAVES_APART_MS);
+            self.journal.checkpoint();
+        }
+    }
+
     /// Ends the leases that have run out.
     pub fn expire(&self, plan: &Plan, now: i64) -> Result<()> {
         let mut facts = Facts::default();
         self.journal.with(now, |_, counters| counters.follow(plan, now));
+        self.save_if_counting_changed(plan, now);
         while self.journal.with(now, |ledger, counters| {
             ledger.expire(now, |before, after| {
                 apply(counters, plan, now, Some(before), after, &mut facts)
@@ -244,7 +276,9 @@ fn rate<'p>(
     scratch: &mut numdip_rating::Scratch<'p>,
 ) -> Result<()> {
     let is_new = before.is_none_or(|before| !before.is_alike(call));
-    if call.decision.is_none() && is_new {
+    // A table that was missing may be back.
+    let lacks_price = call.needs_price && call.selling.is_none();
+    if call.decision.is_none() && (is_new || lacks_price) {
         plan.describe(call, scratch).map_err(fault)?;
     }
     if is_new || call.buying.is_none() || before.is_none_or(|before| before.legs != call.legs) {
@@ -270,9 +304,20 @@ fn choose<'f, 'a>(found: &'f Found<'a>, event: &Event) -> Result<Option<&'f (Loc
             call.account == event.account,
             event.called != Party::Unknown && call.called == event.called,
             call.refusal().is_none(),
+            // An event from before a call's end is of that call, and not of a later one.
+            call.end.filter(|&end| event.time.is_some_and(|time| time <= end)).map(Reverse),
         )
     };
     Ok(fits.max_by_key(|(_, call)| is_its(call)))
+}
+
+/// Whether an event starts another call, under the id of one that is over.
+#[inline]
+fn is_of_a_later_call(event: &Event, known: &Call) -> bool {
+    let (Some(Kind::Start), Some(end)) = (event.kind, known.end) else { return false };
+    let are_known = event.called != Party::Unknown && known.called != Party::Unknown;
+    let is_of_a_leg = !event.leg.is_empty() || !event.carrier.is_empty();
+    event.time.map_or(are_known && !is_of_a_leg && event.called != known.called, |time| time > end)
 }
 
 /// Gives a new call its place among those that were `found` by its id.

@@ -139,6 +139,7 @@ impl Facts {
     fn work_out_key(&mut self, plan: &Plan, group: usize) -> Option<u64> {
         let group = &plan.groups[group];
         if self.is_withheld && group.per.contains(&Dimension::Caller)
+            || self.text(Dimension::Lrn).is_empty() && group.per.contains(&Dimension::Lrn)
             || !group.filter.is_none_or(|filter| self.passes(plan, filter))
         {
             return None;

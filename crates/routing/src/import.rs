@@ -48,8 +48,8 @@ pub fn import(
         if file.replace(calls.file.clone()).as_ref() != Some(&calls.file) {
             importer.next_file();
         }
-        for (image, print) in calls.iter() {
-            *(if importer.push(image, print)? {
+        for (image, mark) in calls.iter() {
+            *(if importer.push(image, mark)? {
                 &mut summary.imported
             } else {
                 &mut summary.duplicates

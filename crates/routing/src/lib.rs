@@ -36,7 +36,7 @@ pub use offer::Request;
 pub use plan::{Plan, Tables};
 pub use records::Records;
 pub use replay::{Replayed, replay};
-pub use settings::{Account, Carrier, Settings};
+pub use settings::{Account, Carrier, Dipped, Settings};
 
 /// The built-in checks that can refuse a call, which are reported as if they were rules.
 pub mod check {

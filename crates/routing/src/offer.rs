@@ -1,7 +1,9 @@
 //! The part of a decision that needs no counters: whose call it is, and what each carrier would charge.
 
+use std::sync::LazyLock;
+
 use numdip_events::{Call, Decision, MAX_TEXT_BYTES, Party, Refusal, Route};
-use numdip_rating::{Probe, Scratch, Tariff};
+use numdip_rating::{Probe, Rate, Scratch, Tariff};
 
 use crate::decide::{Step, Trace};
 use crate::plan::rated_number;
@@ -34,6 +36,16 @@ pub(crate) struct Candidate<'a> {
     /// The account may use it without a rule's say.
     pub(crate) is_allowed: bool,
     pub(crate) is_demoted: bool,
+}
+
+impl<'a> Candidate<'a> {
+    /// The carrier that a record names, which took its call whether or not it is among those `offered`.
+    fn taken(name: &'a str, offered: Vec<Self>) -> Self {
+        static UNKNOWN: LazyLock<Carrier> = LazyLock::new(Carrier::default);
+        let tariff = Tariff { rate: Rate(0), fee: Rate(0), least_s: 1, step_s: 1 };
+        let unknown = Self { name, carrier: &UNKNOWN, tariff, is_allowed: true, is_demoted: false };
+        offered.into_iter().find(|it| it.name == name).unwrap_or(unknown)
+    }
 }
 
 pub(crate) struct Offer<'a> {
@@ -175,6 +187,11 @@ impl Plan {
             }
         }
         .filter(|_| !is_lenient);
+        if let Some(leg) =
+            recorded.and_then(|call| call.legs.last()).filter(|leg| !leg.carrier.is_empty())
+        {
+            offer.candidates = vec![Candidate::taken(leg.carrier, offer.candidates)];
+        }
         Ok(offer)
     }
 

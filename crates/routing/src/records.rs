@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
 use numdip_batch::dates::{self, DateSurvey};
-use numdip_events::{Call, Leg, Party, is_built_in};
+use numdip_events::{Call, Leg, Mark, Party, is_built_in};
 use numdip_rating::{Money, Scratch, is_unanswered, talk_ms, without_currency};
 use numdip_records::time::{Reading, TimeReader};
 use numdip_records::{Batch, Chunk, Input, Job, Options, Reader, Request, Row, Source};
@@ -15,7 +15,8 @@ use crate::offer::fault;
 use crate::{Error, Plan, Result};
 
 /// The names that each of our fields may have, the best first. Layouts give talk time as `billsec`.
-const NAMES: [&[&str]; 15] = [
+/// The last is no field of ours, and stays a dimension, but says whether a call was answered.
+const NAMES: [&[&str]; 16] = [
     &["start"],
     &["id", "uniqueid", "uuid", "call_id"],
     &["account"],
@@ -31,6 +32,7 @@ const NAMES: [&[&str]; 15] = [
     &["pdd"],
     &["cost"],
     &["price"],
+    &["disposition"],
 ];
 
 /// Files of finished calls.
@@ -51,16 +53,16 @@ pub(crate) struct Calls {
     /// Which of the inputs they are from, and the name of its file or member.
     pub(crate) file: (usize, String),
     images: Vec<u8>,
-    /// Where each image ends, and the fingerprint of its record.
-    ends: Vec<(usize, u64)>,
+    /// Where each image ends, and what its record is known by.
+    ends: Vec<(usize, Mark)>,
     /// The line, the reason and the text of each row that is no call.
     pub(crate) rejects: Vec<(u64, String, Vec<u8>)>,
 }
 
 impl Calls {
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], u64)> {
-        self.ends.iter().scan(0, |start, &(end, print)| {
-            Some((&self.images[std::mem::replace(start, end)..end], print))
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], Mark)> {
+        self.ends.iter().scan(0, |start, &(end, mark)| {
+            Some((&self.images[std::mem::replace(start, end)..end], mark))
         })
     }
 }
@@ -82,7 +84,7 @@ impl Records<'_> {
         };
         let reader = Reader::new(self.options, &request)
             .map_err(|error| Error::Refused(error.to_string()))?;
-        let times = TimeReader::new(&self.options.zone, self.options.date_order);
+        let times = self.options.times();
         let job = Parsing {
             records: self,
             plan,
@@ -150,6 +152,7 @@ impl Parsing<'_> {
             pdd,
             cost,
             price,
+            disposition,
         ] = columns.map(text);
         if let Some(fault) = row.fault() {
             return Ok(Err(fault.to_string()));
@@ -165,14 +168,18 @@ impl Parsing<'_> {
         };
         let ringing = (!pdd.is_empty()).then_some(began + pdd_ms);
         let is_one_of =
-            |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(answered));
+            |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(answered));
+        // Databases and switches have their own ways to write that there is no time.
+        let is_no_time = is_one_of(&["null", "\\N"])
+            || ["0000-00-00", "1970-01-01"].iter().any(|it| answered.starts_with(it));
+        let answered = if is_no_time { "" } else { answered };
+        let is_free = [cause, disposition].iter().any(|it| is_unanswered(it.as_bytes()));
         let answer = match answered {
-            _ if is_one_of(["true", "1", "yes", "y", "t"]) => Some(ringing.unwrap_or(began)),
-            _ if is_one_of(["false", "0", "no", "n", "f"]) || is_unanswered(cause.as_bytes()) => {
-                None
-            }
-            "" => (talk > 0 || cause.eq_ignore_ascii_case("answered"))
-                .then(|| ringing.unwrap_or(began)),
+            _ if is_one_of(&["true", "1", "yes", "y", "t"]) => Some(ringing.unwrap_or(began)),
+            _ if is_one_of(&["false", "0", "no", "n", "f"]) || is_free => None,
+            "" => (talk > 0
+                || [cause, disposition].iter().any(|it| it.eq_ignore_ascii_case("answered")))
+            .then(|| ringing.unwrap_or(began)),
             _ => match self.time(batch, answered)? {
                 Some(time) => Some(time),
                 None => {
@@ -192,6 +199,11 @@ impl Parsing<'_> {
                 )));
             }
         }
+        let end = self.time(batch, end)?;
+        let talk = answer
+            .zip(end)
+            .filter(|_| duration.is_empty())
+            .map_or(talk, |(answer, end)| (end - answer).max(0));
         let party = |text| Party::read(text, self.plan.reader());
         Ok(Ok(Call {
             id,
@@ -202,11 +214,7 @@ impl Parsing<'_> {
             destination: Cow::Borrowed(destination),
             cause,
             start: Some(began),
-            end: Some(
-                answer.map_or(self.time(batch, end)?.or(ringing).unwrap_or(began), |answer| {
-                    answer + talk
-                }),
-            ),
+            end: Some(answer.map_or(end.or(ringing).unwrap_or(began), |answer| answer + talk)),
             duration_ms: answer.map(|_| talk),
             legs: vec![Leg { carrier, ringing, answer, ..Leg::default() }],
             given_cost,
@@ -246,10 +254,12 @@ impl<'a> Job for Parsing<'a> {
         let columns =
             NAMES.map(|names| requested.by_ref().take(names.len()).fold(None, Option::or));
         let names = Vec::from_iter(batch.columns().iter().enumerate().map(|(column, name)| {
-            let is_extra =
-                !columns.contains(&Some(column)) && !is_built_in(name) && !batch.is_nested(column);
+            let is_extra = !columns[..NAMES.len() - 1].contains(&Some(column))
+                && !is_built_in(name)
+                && !batch.is_nested(column);
             (xxh3_64(name.trim().to_lowercase().as_bytes()), is_extra.then(|| name.trim()))
         }));
+        let in_either_order = self.records.options.times_in_either_order();
         for row in batch.rows() {
             let mut call = match self.call(&batch, &columns, row)? {
                 Ok(call) => call,
@@ -275,7 +285,13 @@ impl<'a> Job for Parsing<'a> {
                 .and_then(|()| self.plan.buy(&mut call, scratch))
                 .map_err(fault)?;
             call.write_to(&mut calls.images);
-            calls.ends.push((calls.images.len(), print));
+            let start =
+                columns[0].and_then(|column| row.cell(column)).map_or(&[][..], |it| it.text);
+            let starts = match in_either_order.read(start.trim_ascii()) {
+                Ok(Reading::Ambiguous { dmy, mdy }) => [dmy, mdy],
+                _ => [call.began(); 2],
+            };
+            calls.ends.push((calls.images.len(), Mark { print, starts }));
         }
         (self.records.progress)(batch.progress());
         Ok(calls.images.len())

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use numdip_events::WEEKDAYS;
 use numdip_filter::{Context, Filter, Query, Set};
 use numdip_number::{Number, Reader, Region};
+use numdip_rating::Jurisdiction;
 use serde::{Deserialize, Serialize};
 
+use crate::Alert;
 use crate::facts::Dimension;
 use crate::settings::Length;
 
@@ -174,6 +177,33 @@ pub(crate) fn compile(
     Ok((filter, dimensions))
 }
 
+/// Refuses a term that is equal to no call's value, and so would leave its rule idle in silence.
+fn check_possible(term: &str, region: Option<Region>) -> Result<(), String> {
+    let Some((name, value)) = term.split_once('=') else { return Ok(()) };
+    let (value, dimension) =
+        (value.trim_start_matches('=').trim(), word(name.trim_end_matches('!')));
+    let is_word = !value.is_empty() && !value.contains(['*', '?', '~']);
+    let reader = Reader::new(&numdip_number::Options { region, ..Default::default() });
+    let is_misspelt = reader.read(value.as_bytes()).is_ok_and(|number| number.to_string() != value);
+    let is_bare_prefix = value.starts_with(|it: char| it.is_ascii_digit()) && value.ends_with('*');
+    let values: &[&str] = match dimension {
+        Ok(Dimension::Weekday) if is_word => &WEEKDAYS,
+        Ok(Dimension::Jurisdiction) if is_word => &Jurisdiction::NAMES,
+        Ok(it @ (Dimension::Caller | Dimension::Called | Dimension::Lrn))
+            if is_word && is_misspelt || is_bare_prefix && it == Dimension::Called =>
+        {
+            let not = if name.ends_with('!') { "not " } else { "" };
+            return Err(format!(
+                "{term:?} compares text, and numbers begin with +; write \"{} is {not}{value}\"",
+                it.name()
+            ));
+        }
+        _ => return Ok(()),
+    };
+    let refusal = || format!("in {term:?}, the value must be one of {}", values.join(", "));
+    values.contains(&value).then_some(()).ok_or_else(refusal)
+}
+
 fn word<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
     serde_json::from_value(name.trim().to_ascii_lowercase().into())
         .map_err(|error| error.to_string())
@@ -270,19 +300,25 @@ impl Rule {
             let least_samples = min_samples.unwrap_or(if is_weekly || measure.is_ratio() {
                 USUAL_SAMPLES
             } else {
-                0
+                i64::from(measure == Measure::Margin)
             });
             Ok(Test { measure, holds, limit, is_weekly, least_samples })
         };
         let tests = comparisons.into_iter().map(test).collect::<Result<Vec<_>, String>>()?;
         let (_, named) = compile(&when, region, &|_| Ok(Arc::new(NoTable)))?;
+        when.iter().try_for_each(|term| check_possible(term, region))?;
+        let is_of_a_rate = |it: &Test| {
+            it.measure == Measure::Rate || it.measure == Measure::Margin && window_ms.is_none()
+        };
+        // What one carrier charges is no reason to hold the others.
+        per.extend(
+            (hold.is_some() && tests.iter().any(is_of_a_rate) && window_ms.is_none())
+                .then_some(Dimension::Carrier),
+        );
         per.sort();
         per.dedup();
         let is_of_legs = per.iter().chain(&named).any(|&it| it == Dimension::Carrier);
-        let is_of_carriers = is_of_legs
-            || tests.iter().any(|it| {
-                it.measure == Measure::Rate || it.measure == Measure::Margin && window_ms.is_none()
-            });
+        let is_of_carriers = is_of_legs || tests.iter().any(is_of_a_rate);
         match (action, is_of_carriers, carriers.is_empty()) {
             _ if name.trim().is_empty() => Err("it needs a name".into()),
             (Action::Route, true, _) => Err("a rule about carriers can block, demote or report them, but not route".into()),
@@ -290,6 +326,11 @@ impl Rule {
             (Action::Block | Action::Report, _, false) | (_, true, false) => Err("carriers is only for a rule about calls that routes or demotes; to name one carrier, use when".into()),
             _ => Ok(Self { name, line, when, per, tests, window_ms, action, carriers, hold_ms: hold.map(|it| it.0), is_of_legs, is_of_carriers }),
         }
+    }
+
+    /// Whether an alert is this rule's, and not that of one which had its name and did otherwise.
+    pub(crate) fn raised(&self, alert: &Alert) -> bool {
+        alert.rule == self.name && alert.action == self.action
     }
 
     /// Whether it counts calls in progress.

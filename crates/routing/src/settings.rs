@@ -16,7 +16,7 @@ use crate::sharing::Shared;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct File {
-    portability: Portability,
+    portability: Dipped,
     routing: Routing,
     calls: Calls,
     carriers: BTreeMap<String, Carrier>,
@@ -25,11 +25,14 @@ struct File {
     shared: Option<Shared>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Portability {
-    pub(crate) tables: Vec<String>,
-    pub(crate) column: Option<String>,
+/// What is looked up for a number.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dipped {
+    /// The tables, of which the first with a hit answers.
+    pub tables: Vec<String>,
+    /// The column that holds the answer.
+    pub column: Option<String>,
 }
 
 /// A length of time, in milliseconds.
@@ -121,7 +124,7 @@ pub(crate) enum RateBy {
 }
 
 /// A supplier of routes.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Carrier {
     pub(crate) deck: Option<String>,
@@ -172,7 +175,8 @@ pub struct Account {
 /// The settings about calls, checked.
 #[derive(Default)]
 pub struct Settings {
-    pub(crate) portability: Portability,
+    /// Where routing numbers are.
+    pub portability: Dipped,
     pub(crate) routing: Routing,
     pub(crate) retention: Retention,
     pub(crate) carriers: BTreeMap<String, Carrier>,

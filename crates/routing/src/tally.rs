@@ -80,6 +80,10 @@ impl Shape {
         self.reaches.dedup();
     }
 
+    fn coarsest_bits(&self) -> u32 {
+        self.reaches.last().map_or(0, |&(_, bits)| bits)
+    }
+
     /// The grain that a slice of some age needs, if any window reaches it.
     #[inline]
     fn grain_at(&self, age_ms: i64) -> Option<u32> {
@@ -199,6 +203,17 @@ impl Tally {
         }
         add_to(&mut self.totals, sums);
         self.lapses_at = self.lapses_at.max(now + shape.reach_ms);
+    }
+
+    /// Takes back spend that was added at some time or just after, if it is still counted.
+    #[cold]
+    pub(crate) fn refund(&mut self, shape: &Shape, then: i64, amount: i64) {
+        let Some((first, _)) = self.began else { return };
+        let since = self.before(then >> shape.coarsest_bits() << shape.coarsest_bits());
+        let mut sums = Sums::default();
+        sums[Sum::Spend as usize] =
+            -amount.min(minus(&self.totals, since)[Sum::Spend as usize].max(0));
+        self.add(shape, then.max(first), &sums);
     }
 
     /// Has sums count as of a time before the last slice, as those of a site that was cut off must.

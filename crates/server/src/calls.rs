@@ -4,7 +4,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
 
 use numdip_events::{Call, Event, Journal};
 use numdip_records::time::now_ms;
@@ -25,6 +26,8 @@ pub(crate) struct Calls {
     /// How many records have been synced, until that fails.
     synced: watch::Sender<Option<u64>>,
     has_failed: AtomicBool,
+    has_closed: AtomicBool,
+    poster: OnceLock<JoinHandle<()>>,
     /// The way to other sites, if limits are shared.
     pub(crate) link: OnceLock<Link>,
 }
@@ -37,6 +40,8 @@ impl Default for Calls {
             syncer: OnceLock::new(),
             synced: watch::Sender::new(Some(0)),
             has_failed: false.into(),
+            has_closed: false.into(),
+            poster: OnceLock::new(),
             link: OnceLock::new(),
         }
     }
@@ -53,6 +58,10 @@ impl Calls {
 
     pub(crate) fn has_failed(&self) -> bool {
         self.has_failed.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn has_closed(&self) -> bool {
+        self.has_closed.load(Ordering::Acquire)
     }
 
     pub(crate) fn fail(&self) {
@@ -99,7 +108,27 @@ impl Server {
         let _ =
             self.calls.syncer.set(thread::spawn(move || syncer.keep_syncing()).thread().clone());
         thread::spawn(move || keeper.keep_tidy());
-        thread::spawn(move || crate::webhook::keep_posting(&poster));
+        let _ = self.calls.poster.set(thread::spawn(move || crate::webhook::keep_posting(&poster)));
+        Ok(())
+    }
+
+    /// Saves the counters, which the next start may have other rules for, and posts the last alerts.
+    pub(crate) fn close_calls(&self) -> Result<()> {
+        let (Some(desk), Some(poster)) = (self.calls.opened(), self.calls.poster.get()) else {
+            return Ok(());
+        };
+        let deadline = Instant::now() + crate::webhook::PATIENCE;
+        self.calls.has_closed.store(true, Ordering::Release);
+        poster.thread().unpark();
+        desk.journal().sync()?;
+        desk.journal().checkpoint();
+        if let Err(error) = desk.journal().maintain(now_ms(), self.snapshot.load().plan.retention())
+        {
+            (self.log)(&format!("cannot put calls away, so the next start will: {error}"));
+        }
+        while !poster.is_finished() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(10));
+        }
         Ok(())
     }
 
@@ -121,13 +150,13 @@ impl Server {
     }
 
     fn keep_syncing(&self) {
-        let mut tended = std::time::Instant::now();
+        let mut tended = Instant::now();
         while !self.calls.has_failed() {
             thread::park_timeout(POLL);
             let Some(desk) = self.calls.opened() else { continue };
             let expired = if tended.elapsed() >= POLL {
                 let expired = desk.expire(&self.snapshot.load_full().plan, now_ms());
-                tended = std::time::Instant::now();
+                tended = Instant::now();
                 expired
             } else {
                 Ok(())

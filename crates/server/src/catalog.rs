@@ -48,6 +48,14 @@ impl Server {
         }
     }
 
+    pub(crate) fn log_faults(&self) {
+        self.snapshot
+            .load()
+            .faults()
+            .iter()
+            .for_each(|fault| (self.log)(&format!("not ready: {fault}")));
+    }
+
     /// Serves the latest sound version of each table, under new settings if there are any.
     pub(crate) fn refresh(&self, settings: Option<Settings>) {
         let mut refused = self.catalog.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -12,6 +12,7 @@ mod patient;
 mod query;
 mod reply;
 mod tables;
+mod text;
 
 use std::convert::Infallible;
 use std::io;

@@ -64,7 +64,7 @@ pub fn serve(
         log,
     });
     server.refresh(None);
-    server.snapshot.load().faults().iter().for_each(|fault| log(&format!("not ready: {fault}")));
+    server.log_faults();
     server.start_calls()?;
     server.start_sharing();
     let (watcher, pool) = (Arc::clone(&server), background::pool(threads)?);
@@ -130,7 +130,7 @@ pub fn serve(
             }
         };
         let is_drained = timeout(DRAIN, drained).await.is_ok();
-        server.calls.opened().map(|desk| desk.journal().sync()).transpose()?;
+        server.close_calls()?;
         log(if is_drained { "stopped" } else { "stopped, with requests unfinished" });
         Ok(())
     })
@@ -161,6 +161,7 @@ fn reload(server: &Arc<Server>, source: &Source) {
             // It may have to wait for a large table to be verified.
             tokio::task::spawn_blocking(move || {
                 server.refresh(Some(settings));
+                server.log_faults();
                 (server.log)("reloaded the settings");
             });
         }

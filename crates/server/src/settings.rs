@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use numdip_routing::Plan;
+use numdip_routing::{Dipped, Plan};
 use numdip_store::{Lookup, Store};
 use numdip_wire::dns::{self, Zone};
 use numdip_wire::sip::{NotPorted, Redirector};
@@ -69,6 +69,7 @@ pub struct Source {
 #[serde(default, deny_unknown_fields)]
 struct File {
     // The sections about calls are named only so that any other is an error.
+    portability: IgnoredAny,
     routing: IgnoredAny,
     calls: IgnoredAny,
     carriers: IgnoredAny,
@@ -77,18 +78,9 @@ struct File {
     shared: IgnoredAny,
     listen: Listen,
     access: AccessSettings,
-    portability: Dipped,
     sip: Sip,
     r#enum: dns::Settings,
     pdb: Dipped,
-}
-
-/// What a protocol looks up.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Dipped {
-    pub(crate) tables: Vec<String>,
-    pub(crate) column: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -202,11 +194,12 @@ impl Source {
         } else if host.as_ref().is_some_and(|host| !numdip_wire::is_host(host.as_bytes())) {
             return Err("[sip] host must be a name or an address, perhaps with a port".into());
         }
-        if file.portability.tables.is_empty() {
-            file.portability.tables.push("ported".into());
+        let mut portability = calls.portability.clone();
+        if portability.tables.is_empty() {
+            portability.tables.push("ported".into());
         }
         if file.pdb.tables.is_empty() {
-            file.pdb.tables.clone_from(&file.portability.tables);
+            file.pdb.tables.clone_from(&portability.tables);
         }
         let valkey = calls.shared().map(|shared| numdip_valkey::Address::new(shared, folder));
         Ok(Settings {
@@ -215,7 +208,7 @@ impl Source {
             access,
             calls,
             routes_invites,
-            portability: file.portability,
+            portability,
             pdb: file.pdb,
             redirector: Redirector { not_ported, number_format, home_code: None, host },
             zone: Zone::new(&file.r#enum).map_err(|why| format!("[enum] {why}"))?,

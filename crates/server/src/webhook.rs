@@ -5,15 +5,18 @@ use std::time::Duration;
 use crate::Server;
 use crate::catalog::POLL;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 const TRIES: u32 = 3;
 
+/// Ends once the server has stopped, and all that it raised has had its tries.
 pub(crate) fn keep_posting(server: &Server) {
     let settings =
         ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).max_redirects(0).proxy(None);
     let (agent, mut is_failing) = (settings.build().new_agent(), false);
-    loop {
-        std::thread::sleep(POLL);
+    let mut is_last_turn = false;
+    while !is_last_turn {
+        std::thread::park_timeout(POLL);
+        is_last_turn = server.calls.has_closed();
         for alert in server.calls.opened().map(|desk| desk.take_unsent()).unwrap_or_default() {
             let Some(url) = server.snapshot.load().settings.calls.webhook().map(str::to_owned)
             else {

@@ -146,6 +146,13 @@ impl Table {
         self.manifest().effective
     }
 
+    /// A date by which the rows in force were those that are at `time`.
+    pub fn latest_date(&self, time: i64) -> Result<Option<i64>> {
+        let files = self.sources().iter().flat_map(Source::files);
+        let mut groups = files.flat_map(|file| (0..file.group_count()).map(|at| file.group(at)));
+        groups.try_fold(None, |latest, group| Ok(latest.max(group?.latest_date(time))))
+    }
+
     /// How many keys there are, in all sources together.
     pub fn key_count(&self) -> u64 {
         self.manifest().keys

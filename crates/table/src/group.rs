@@ -110,6 +110,11 @@ impl Group {
         self.rows as usize
     }
 
+    /// The latest date on which any row has come into force, by `time`.
+    pub fn latest_date(&self, time: i64) -> Option<i64> {
+        self.effective.latest_by(time)
+    }
+
     /// Replaces `keys` with the group's keys.
     pub fn list_keys(&self, keys: &mut KeyList) {
         keys.clear();

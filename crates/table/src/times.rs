@@ -34,6 +34,12 @@ impl Times {
         Ok(Self { distinct: Packed::read(from)?, codes: Packed::read(from)? })
     }
 
+    /// The latest that is not after `time`.
+    pub fn latest_by(&self, time: i64) -> Option<i64> {
+        let count = self.distinct.lower_bound(0..self.distinct.len(), (time + 1) as u64 ^ SIGN);
+        count.checked_sub(1).map(|last| (self.distinct.get(last) ^ SIGN) as i64)
+    }
+
     #[inline(always)]
     pub fn get(&self, row: usize) -> i64 {
         (self.distinct.get(self.codes.get(row) as usize) ^ SIGN) as i64

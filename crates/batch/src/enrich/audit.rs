@@ -3,15 +3,15 @@
 //! It may be the only record of the old values, so real runs only ever add to it. A dry run's list
 //! has another header, by which it is known to be replaceable.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use numdip_durable::{AppendFile, Batch, Disk};
-use numdip_records::Input;
 use numdip_records::write::{Encoder, Format};
+use numdip_records::{Input, is_among};
 use tempfile::SpooledTempFile;
 
 use super::{Error, Result};
@@ -33,14 +33,10 @@ pub struct AuditFile<'a> {
 impl AuditFile<'_> {
     /// Whether it is a file that the run uses for something else.
     fn is_in_use(&self, inputs: &[Input]) -> bool {
-        let identity =
-            |path: &Path| fs::metadata(path).ok().map(|it| (it.len(), it.dev(), it.ino()));
-        let is_input = identity(self.path).is_some_and(|own @ (size, ..)| {
-            inputs.iter().any(|input| input.size == size && identity(&input.path) == Some(own))
-        });
         let real = |path: &Path| numdip_durable::real_path(path).ok();
         let mut others = self.others.iter().filter_map(|other| real(other));
-        is_input || real(self.path).is_some_and(|own| others.any(|other| own.starts_with(other)))
+        is_among(self.path, inputs)
+            || real(self.path).is_some_and(|own| others.any(|other| own.starts_with(other)))
     }
 }
 

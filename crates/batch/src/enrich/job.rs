@@ -4,7 +4,8 @@ use std::io::{Seek, Write};
 use std::ops::ControlFlow;
 
 use numdip_records::{
-    Batch, Chunk, Compression, Editor, Framing, Input, Job, Packer, Piece, Problem, Reader, Source,
+    Batch, Chunk, Compression, Content, Editor, Framing, Input, Job, Packer, Piece, Problem,
+    Reader, Source,
 };
 use tempfile::SpooledTempFile;
 
@@ -40,6 +41,8 @@ pub(super) type Done<F> = Result<(F, Summary)>;
 #[derive(serde::Serialize, serde::Deserialize)]
 pub(super) struct Written {
     pub(super) checksum: u32,
+    /// The same, before it was compressed.
+    pub(super) content: Content,
     /// It differs from its input.
     pub(super) is_changed: bool,
     /// A reference that finds each added column in it.
@@ -129,12 +132,14 @@ impl<O: Outputs> Enriching<'_, O> {
             return Err(here(Problem::Invalid("two of --set name the same column".into())).into());
         }
         let is_structured = *shape.framing() == Framing::Structured;
-        if is_structured && requested[0].is_none() && !shape.columns().is_empty() {
-            return Err(here(Problem::UnknownColumn {
-                wanted: spec.by.clone(),
-                found: shape.columns().into(),
-            })
-            .into());
+        // A record that names its fields may lack any but the number.
+        let lacking = match is_structured {
+            true => requested[0].is_none().then_some(&*spec.by),
+            false => self.enricher.rating.as_ref().and_then(|rating| rating.lacking(requested)),
+        };
+        if let Some(wanted) = lacking.filter(|_| !shape.columns().is_empty()) {
+            let (wanted, found) = (wanted.into(), shape.columns().into());
+            return Err(here(Problem::UnknownColumn { wanted, found }).into());
         }
         let can_read_twice = source.metadata().is_some() || input.remote().is_some();
         let is_unnamed = shape.header().is_empty() && editor.width().is_some();
@@ -169,7 +174,13 @@ impl<O: Outputs> Enriching<'_, O> {
         editor.preamble(shape, &new, &mut preamble).map_err(here)?;
         let replaced_by =
             requested[..first_field].iter().any(|column| column.is_some() && set.contains(column));
-        let written = Written { checksum: 0, is_changed: !new.is_empty(), added, replaced_by };
+        let written = Written {
+            checksum: 0,
+            content: Content::default(),
+            is_changed: !new.is_empty(),
+            added,
+            replaced_by,
+        };
         let compression = source.compression().filter(|_| O::IS_KEPT);
         Ok((Plan { editor, compression, preamble }, written))
     }
@@ -181,10 +192,14 @@ impl<O: Outputs> Enriching<'_, O> {
             piece.pack(compression)?;
             sink.packer.write(&piece)?;
         }
+        let content = sink.packer.content();
         let (output, checksum) = sink.packer.finish()?;
         let is_changed = sink.written.is_changed || sink.summary.changed > 0;
-        let finished =
-            self.outputs.finish(input, output, Written { checksum, is_changed, ..sink.written })?;
+        let finished = self.outputs.finish(
+            input,
+            output,
+            Written { checksum, content, is_changed, ..sink.written },
+        )?;
         if let (Some(audit), Some(mut edits)) = (&self.shared.audit, sink.edits) {
             edits.rewind()?;
             audit.add(edits)?;

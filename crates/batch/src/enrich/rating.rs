@@ -17,6 +17,8 @@ pub struct Rating {
     pub duration: Option<String>,
     /// The column of the routing number, if that picks the rate where a record has one.
     pub lrn: Option<String>,
+    /// A file that lacks that column is refused.
+    pub needs_lrn: bool,
     /// The tables in which to dip the numbers called, in place of that.
     pub portability: Option<Labels>,
     /// The states, and the column of the caller.
@@ -52,6 +54,13 @@ impl Rating {
             self.lrn.as_deref().unwrap_or(best),
             self.states.as_ref().map_or(best, |it| &it.1),
         ]
+    }
+
+    /// The first column that it cannot do without, and that was not among those found for a request.
+    pub(super) fn lacking(&self, requested: &[Option<usize>]) -> Option<&str> {
+        let [.., lrn, caller] = *requested else { return None };
+        let lrn = self.lrn.as_deref().filter(|_| self.needs_lrn && lrn.is_none());
+        lrn.or(self.states.as_ref().map(|it| &*it.1).filter(|_| caller.is_none()))
     }
 
     /// The tables besides the deck.
@@ -90,10 +99,10 @@ impl<'a> Rater<'a> {
             let lrn = match &rating.portability {
                 Some(ported) => ported
                     .of(called, rows.at(row), &mut self.scratch)?
-                    .and_then(|text| ported.as_number(text, called)),
-                None if rating.lrn.is_some() => {
-                    lrns.cell(rows.first + row).and_then(|cell| reader.read(cell.text).ok())
-                }
+                    .and_then(|text| ported.routing_number(text, called)),
+                None if rating.lrn.is_some() => lrns
+                    .cell(rows.first + row)
+                    .and_then(|cell| reader.read_beside(called, cell.text).ok()),
                 None => None,
             };
             *number = lrn.or(*number);
@@ -122,10 +131,12 @@ impl<'a> Rater<'a> {
         rating.deck.prefetch(hits);
         self.charges.clear();
         for (row, &called) in self.called.iter().enumerate() {
-            let is_free = disposition.is_some()
-                && dispositions.cell(rows.first + row).is_some_and(|cell| is_unanswered(cell.text));
-            let talk = durations.cell(rows.first + row).and_then(|cell| {
-                if is_free || cell.is_empty() { Some(0) } else { talk_ms(cell.text) }
+            let outcome = disposition.and_then(|_| dispositions.cell(rows.first + row));
+            let outcome = outcome.map_or(&[][..], |cell| cell.text);
+            let talk = durations.cell(rows.first + row).and_then(|cell| match cell {
+                _ if is_unanswered(outcome) => Some(0),
+                _ if cell.is_empty() => (!outcome.eq_ignore_ascii_case(b"answered")).then_some(0),
+                _ => talk_ms(cell.text),
             });
             let charge = match (talk, called.zip(hits.get(row))) {
                 (Some(0), _) => Some((0, Money(0))),

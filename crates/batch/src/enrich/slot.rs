@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use numdip_durable::{AtomicFile, Batch, DirectFile, PRIVATE_FILE, StagedFile};
-use numdip_records::{Input, Source};
+use numdip_records::{Content, Input, Source};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -171,7 +171,7 @@ impl Outputs for Files<'_> {
         mut written: Written,
     ) -> Result<Self::Finished> {
         if let (Slot::InPlace(target), false) = (&self.slots[place], written.is_changed) {
-            written.checksum = File::open(target).and_then(numdip_records::checksum)?;
+            written.checksum = File::open(target).and_then(Content::of)?.checksum;
             return Ok((Staged { output: input.stamp, input, written }, None));
         }
         let file = file.finish()?;

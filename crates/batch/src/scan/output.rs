@@ -150,11 +150,7 @@ impl<W: Write + Send> Output<'_, W> {
     ) -> Result<usize> {
         let format = self.destination.format;
         let placed = |(layout, names): &(u64, Vec<String>)| {
-            // A column that is selected twice has two places.
-            let is_listed = columns == names;
-            let places =
-                if is_listed { (0..names.len()).collect() } else { number_names(columns, names) };
-            (*layout, (places, Encoder::new(format, names)))
+            (*layout, (number_names(columns, names), Encoder::new(format, names)))
         };
         let layouts = BTreeMap::from_iter(layouts.into_iter().map(placed));
         let (writer, mut count, mut encoded) = (self.writer(columns)?, 0, Vec::new());

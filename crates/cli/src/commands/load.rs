@@ -88,7 +88,7 @@ impl Args {
         let Settings { feed, numbers, .. } = delivery.resolve(&store, &self.table)?.1;
         let query = Query { terms: self.delete_when, always: Vec::new() };
         let times =
-            TimeOptions { zone: Some(feed.input.zone.clone()), date_order: feed.input.date_order };
+            TimeOptions { zone: feed.input.zone.clone(), date_order: feed.input.date_order };
         let filter = FilterOptions { query, ignore_case: false }.compile(
             global,
             now_ms(),

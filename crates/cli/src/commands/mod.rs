@@ -31,6 +31,7 @@ mod verify;
 
 use std::process::ExitCode;
 
+use crate::memory::Work;
 use crate::options::Global;
 
 /// What a command gives: its exit code, unless it fails.
@@ -52,10 +53,9 @@ macro_rules! commands {
 
         impl Command {
             /// Runs the command and gives its exit code.
-            pub fn run(self, global: &Global) -> Outcome {
+            pub fn run(self, global: Global) -> Outcome {
                 global.check_store_is_local()?;
-                global.limit_threads()?;
-                let global = &self.with_page_size(global);
+                let global = &global.apply(self.work())?;
                 match self {
                     $(Self::$name(args) => args.run(global),)+
                 }
@@ -65,17 +65,12 @@ macro_rules! commands {
 }
 
 impl Command {
-    /// Huge pages speed up loading and writing, and gain the rest nothing. They take up to a quarter
-    /// more memory, so this gives the options with less of it to fill.
-    fn with_page_size(&self, global: &Global) -> Global {
-        let gains = matches!(self, Self::Load(_) | Self::Enrich(_) | Self::Rate(_));
-        if gains && global.memory >= 1 << 30 {
-            return Global { memory: global.memory / 5 * 4, ..global.clone() };
+    fn work(&self) -> Work {
+        match self {
+            Self::Load(_) | Self::Enrich(_) | Self::Rate(_) => Work::Writing,
+            Self::Scan(_) => Work::Searching,
+            _ => Work::Other,
         }
-        mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
-        #[cfg(target_os = "linux")]
-        let _ = rustix::thread::disable_transparent_huge_pages(true);
-        global.clone()
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Error, ensure};
 use numdip_batch::enrich::{Enricher, Rating, Summary};
 
 use numdip_rating::{Deck, Labels};
-use numdip_records::{Reader, Request, find_name};
+use numdip_records::{Reader, Request, find_name, same_name};
 use serde_json::json;
 
 use super::{FAILED, Outcome};
@@ -97,18 +97,21 @@ impl Args {
                 columns.join(", ")
             );
         }
+        let has = |name| find_name(name, &columns).is_some();
+        // A `cost` that comes with billed seconds is that of an earlier run.
+        let is_cost_taken = has("rated_cost") || has("cost") && !has("billed_seconds");
         let names = match <[String; 2]>::try_from(self.names) {
-            Ok(names) => names,
-            Err(names) if names.is_empty() => [
-                "billed_seconds",
-                if find_name("cost", &columns).is_some() { "rated_cost" } else { "cost" },
-            ]
-            .map(str::to_owned),
-            Err(_) => anyhow::bail!("--as needs two names, such as seconds,charge"),
+            Ok([first, second]) if !same_name(&first, &second) => [first, second],
+            Err(names) if names.is_empty() => {
+                ["billed_seconds", if is_cost_taken { "rated_cost" } else { "cost" }]
+                    .map(str::to_owned)
+            }
+            _ => anyhow::bail!("--as needs two names, such as seconds,charge"),
         };
         let rating = Rating {
             deck: Deck::new(lookup).map_err(Error::msg)?,
             duration: self.duration,
+            needs_lrn: self.lrn.is_some(),
             lrn: self.lrn.or((!self.no_lrn).then(|| "lrn".into())),
             portability,
             states: states.map(|states| (states, self.caller)),

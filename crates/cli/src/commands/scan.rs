@@ -121,8 +121,6 @@ impl Args {
     }
 
     pub fn run(self, global: &Global) -> Outcome {
-        // The buffers that a sort has outgrown would otherwise stay for a second, past `--memory`.
-        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
         let table = self.search.table.as_ref().map(|name| global.table(name)).transpose()?;
         let table = match (table, &self.search.shards) {
             (Some(table), Some(ShardList(shards))) => Some(table.only_shards(shards)?),

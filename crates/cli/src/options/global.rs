@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use numdip_store::Store;
 
+use crate::memory::Work;
+
 /// The flags that every command takes.
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Everywhere")]
@@ -47,12 +49,13 @@ impl Global {
         Ok(())
     }
 
-    /// Applies `--threads`. Without it, threads start only when a command first needs them.
-    pub fn limit_threads(&self) -> anyhow::Result<()> {
+    /// Applies `--threads` and `--memory` to the process, and leaves in `memory` what its work may
+    /// fill. Without `--threads`, threads start only when they are first needed.
+    pub fn apply(self, work: Work) -> anyhow::Result<Self> {
         if let Some(threads) = self.threads {
             rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
         }
-        Ok(())
+        Ok(Self { memory: work.budget(self.memory), ..self })
     }
 }
 

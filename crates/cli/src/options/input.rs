@@ -118,7 +118,7 @@ impl InputOptions {
             map: self.map.clone(),
             header: (self.header || self.no_header).then_some(self.header),
             columns: self.columns.clone(),
-            zone: self.times.zone.clone().unwrap_or_default(),
+            zone: self.times.zone.clone(),
             date_order: self.times.date_order,
         }
     }

@@ -61,12 +61,18 @@ impl Sink {
 
     /// Starts a file, or opens a device.
     fn create(path: &Path) -> io::Result<Self> {
-        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        if ["/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name)) {
+            return Ok(Self::Standard(crate::pipe::stdout()));
+        }
+        // What a descriptor leads to may be a plain file, which its owner is still writing.
+        let is_descriptor =
+            ["/dev/stderr", "/dev/fd", "/proc"].iter().any(|it| path.starts_with(it));
+        if is_descriptor || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
             let named = |error: io::Error| {
                 io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
             };
             return File::options()
-                .write(true)
+                .append(true)
                 .open(path)
                 .map(Pipe)
                 .map(Self::Stream)

@@ -191,8 +191,7 @@ fn calls_are_routed_in_each_protocol_and_limits_hold_through_a_kill() {
     ));
     assert!(server.tcp("sip", invite("2025550143", "3")).contains("603 Decline"));
     // The receiver never answers, which delays nothing.
-    let posted = BufReader::new(hook.accept().unwrap().0).split(b'}').next().unwrap().unwrap();
-    assert!(String::from_utf8(posted).unwrap().contains(r#""rule":"two""#));
+    assert!(first_posted(hook).contains(r#""rule":"two""#));
     drop(server);
 
     let server = Server::start(&dir, SETTINGS);
@@ -328,6 +327,14 @@ fn a_file_read_again_in_another_zone_is_no_news() {
 }
 
 #[test]
+fn nor_is_one_read_again_in_another_order_of_day_and_month() {
+    let dir = Dir::new();
+    dir.write("calls", "start,duration\n01/10/2025 00:30:00,5\n");
+    dir.ok("calls import calls --date-order dmy");
+    assert_eq!(dir.summary("calls import calls --date-order mdy")["duplicates"], 1);
+}
+
+#[test]
 fn days_begin_at_midnight_all_year() {
     let dir = Dir::new();
     let starts =
@@ -378,4 +385,63 @@ fn verify_reads_the_balances() {
     let mut state = std::fs::read(dir.path("numdip-store/.calls/state")).unwrap();
     state[3] ^= 1;
     dir.write("numdip-store/.calls/state", state).run("verify").fails_with(&["state is damaged"]);
+}
+
+#[test]
+fn an_import_finds_the_talk_however_a_record_gives_it() {
+    let dir = Dir::new();
+    let rows = [
+        "start,answer,end,billsec,cause,disposition",
+        "2025-01-10 10:00:00,2025-01-10 10:00:05,2025-01-10 10:10:05,,16,",
+        "2025-01-10 11:00:00,,,60,16,NO ANSWER",
+        "2025-01-10 12:00:00,NULL,,0,19,",
+        "2025-01-10 13:00:00,1970-01-01 00:00:00,,0,19,",
+    ];
+    dir.write("calls", rows.join("\n")).ok("calls import calls");
+    let talk = Vec::from_iter(dir.objects("calls list").iter().map(|it| it["duration"].as_f64()));
+    assert_eq!(talk, [Some(600.0), None, None, None]);
+}
+
+#[test]
+fn a_bare_lrn_is_in_the_country_that_was_called() {
+    let dir = Dir::new();
+    dir.write("calls", "start,called,lrn\n2025-01-10,+12025550143,6465550100\n")
+        .ok("calls import calls");
+    assert_eq!(dir.objects("calls list")[0]["lrn"], "+16465550100");
+}
+
+#[test]
+fn a_replay_judges_the_carrier_that_took_each_call() {
+    let dir = Dir::new();
+    dir.write(
+        "calls",
+        "start,called,carrier\n2025-01-10,+12025550143,beta\n2025-01-10,+12025550143,beta\n",
+    );
+    dir.write(
+        "rules",
+        "rules = [{ name = 'r', per = ['carrier'], measure = 'attempts', window = '1h', max = 1 }]",
+    );
+    assert_eq!(dir.objects("calls replay calls --config rules").len(), 1);
+}
+
+#[test]
+fn an_alert_that_is_raised_as_the_server_stops_is_posted() {
+    let (dir, hook) = (Dir::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}", hook.local_addr().unwrap());
+    let settings =
+        format!("[routing]\nwebhook = '{url}'\n[accounts.acme]\n[[rules]]\nname = 'all'\n");
+    let server = Server::start(&dir, &settings);
+    server.tcp("redis", "ROUTE 1 acme anonymous +12025550143\r\n");
+    server.signal(rustix::process::Signal::TERM);
+    assert!(first_posted(hook).contains(r#""rule":"all""#));
+}
+
+/// The start of the first request that a webhook gets, which is never answered.
+fn first_posted(hook: std::net::TcpListener) -> String {
+    let (sender, posted) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        sender.send(BufReader::new(hook.accept().unwrap().0).split(b'}').next())
+    });
+    let posted = posted.recv_timeout(std::time::Duration::from_secs(30)).unwrap();
+    String::from_utf8(posted.unwrap().unwrap()).unwrap()
 }

@@ -183,6 +183,19 @@ fn xml_and_json_take_values_in_their_own_encoding() {
 }
 
 #[test]
+fn xml_that_is_not_utf8_keeps_its_bytes_wherever_they_are() {
+    let dir = with_names();
+    let calls = |name: &[u8]| {
+        let start = b"<r><!-- \xe9 --><c by='Ren\xe9'><n>+12025550144</n><a>\xe9 &amp; co</a>";
+        [&start[..], b"<b><![CDATA[\xe9]]></b><name>", name, b"</name></c></r>"].concat()
+    };
+    dir.write("calls.xml", calls(b"\xe8"));
+    let ran = dir.run("enrich calls.xml --encoding windows-1252 --from t --by n --set name");
+    assert_eq!(ran.stdout, calls(b"Jos\xe9"), "{ran:?}");
+    dir.run("load calls calls.xml --key n").fails_with(&["UTF-8"]);
+}
+
+#[test]
 fn fields_that_overlap_cannot_both_be_set() {
     let calls = r#"{"n":"+12025550143","a":{"b":"x"}}"#;
     let line = "enrich - --from t --by n --set a=name --set a.b=name";
@@ -201,4 +214,34 @@ fn a_restored_store_does_not_pass_for_the_one_that_it_replaced() {
         dir.ok(&format!("enrich calls --from t --by n --set name --out out --store {name}"));
         assert_eq!(dir.read("out/a.csv"), format!("n,name\n+12025550143,{name}\n"));
     }
+}
+
+#[test]
+fn a_feeds_empty_cell_erases_nothing() {
+    let dir = Dir::new();
+    dir.write("feed", "n,lrn,spid\n+12025550143,,1\n")
+        .write("calls", "n,lrn,spid\n+12025550143,a,b\n");
+    let rows = dir.ok("enrich calls --feed feed --feed-key n --by n --set lrn --set spid");
+    assert_eq!(rows, "n,lrn,spid\n+12025550143,a,1\n");
+}
+
+#[test]
+fn a_file_that_was_compressed_after_a_run_in_place_is_not_edited_twice() {
+    let dir = Dir::new();
+    dir.write("feed", "n,to\n+12025550143,+12025550144\n+12025550144,+12025550145\n");
+    dir.write("calls/a", "n,x\n+12025550143,1\n").ok("load t feed --key n");
+    let line = "enrich calls --from t --by n --set n=to --in-place --settle 0";
+    dir.ok(line);
+    dir.write("calls/a.1.gz", crate::support::gzip(dir.read("calls/a")));
+    std::fs::remove_file(dir.path("calls/a")).unwrap();
+    assert_eq!(dir.summary(line)["skipped"], 1);
+}
+
+#[test]
+fn standard_output_by_name_is_never_replaced() {
+    let dir = Dir::with_ported();
+    let log = std::fs::File::options().append(true).open(dir.write("log", "earlier\n").path("log"));
+    let mut export = dir.command("export ported -o /dev/stdout");
+    assert!(export.stdout(log.unwrap()).status().unwrap().success());
+    assert!(dir.read("log").starts_with("earlier\nkey,"));
 }

@@ -101,3 +101,34 @@ fn states_go_by_their_dates_and_lend_their_region() {
     dir.pipe("load states - --key p --match prefix --effective from --region US", states).exits(0);
     assert_eq!(cost(&dir, "--states states", "2025550143,3035550100"), "0.01");
 }
+
+#[test]
+fn a_bare_lrn_is_in_the_country_of_the_number_called() {
+    let dir = with_deck("prefix,rate\n1,0.01\n1646,0.02\n64,0.5\n", "");
+    dir.write("calls", "called,lrn,duration\n+12025550143,6465550100,60\n");
+    dir.write("lrns", "n,lrn\n+12025550143,6465550100\n").ok("load lrns lrns --key n");
+    for options in ["", "--portability lrns", "--region GB"] {
+        let line = format!("rate calls --deck deck --dry-run {options}");
+        assert_eq!(dir.summary(&line)["cost"], "0.02", "{options}");
+    }
+}
+
+#[test]
+fn nothing_is_rated_by_a_column_that_is_missing_or_empty() {
+    let dir = with_deck("prefix,rate\n1,0.6\n", "");
+    let calls = "called,duration,disposition\n+12025550143,,ANSWERED\n+12025550143,,BUSY\n";
+    dir.pipe("rate - --deck deck --lrn rn", calls).fails_with(&["\"rn\""]);
+    assert!(
+        dir.pipe("rate - --deck deck", calls).exits(0).ends_with("ED,,\n+12025550143,,BUSY,0,0\n")
+    );
+}
+
+#[test]
+fn rating_again_in_place_replaces_our_own_cost() {
+    let dir = with_deck("prefix,rate\n1,1\n", "");
+    dir.write("calls", "called,duration\n+12025550143,60\n");
+    dir.ok("rate calls --deck deck --in-place --settle 0");
+    dir.write("deck", "prefix,rate\n1,2\n").ok("load deck deck");
+    dir.ok("rate calls --deck deck --in-place --settle 0");
+    assert_eq!(dir.read("calls"), "called,duration,billed_seconds,cost\n+12025550143,60,60,2\n");
+}

@@ -308,3 +308,27 @@ fn a_purge_finds_a_number_in_the_rejects_however_it_is_spaced() {
     let rejects = dir.objects("rejects ported");
     assert_eq!(Vec::from_iter(rejects.iter().map(|it| &it["row"])), ["junk,kept"]);
 }
+
+#[test]
+fn utc_replaces_a_remembered_zone() {
+    let dir = Dir::new();
+    dir.write("deck", "p,rate,from\n44,1,2025-01-01\n");
+    dir.ok("load t deck --key p --match prefix --effective from --zone -06:00");
+    assert_eq!(counts(&dir.summary("load t deck --zone UTC"), ["added", "removed"]), [1, 1]);
+}
+
+#[test]
+fn a_file_with_nothing_in_it_counts_as_missing() {
+    let dir = Dir::new();
+    dir.write("feed/1", "n,v\n+12025550143,a\n").write("feed/2", "n,v\n+12025550144,b\n");
+    dir.ok("load t feed --key n");
+    dir.write("feed/2", "").run("load t feed").fails_with(&["has 1 files where the last had 2"]);
+}
+
+#[test]
+fn a_list_of_deletions_adds_no_columns() {
+    let dir = Dir::new();
+    dir.write("feed", "n,v\n+12025550143,a\n+12025550144,b\n").ok("load t feed --key n");
+    dir.write("gone", "n,reason\n+12025550143,x\n").ok("load t gone --delete");
+    assert_eq!(dir.ok("export t"), "key,v\n+12025550144,b\n");
+}

@@ -135,6 +135,16 @@ fn a_publisher_that_follows_its_own_shards_keeps_its_table() {
 }
 
 #[test]
+fn so_does_one_that_was_restored_from_the_bucket() {
+    let dir = Dir::with_ported();
+    dir.ok("publish bucket");
+    dir.ok("follow bucket --once --store restored");
+    dir.ok("publish bucket --shard-by key --store restored");
+    dir.run("follow bucket --once --store restored").fails_with(&["--store of its own"]);
+    assert_eq!(dir.objects("history ported --store restored").len(), 1);
+}
+
+#[test]
 fn a_url_is_no_folder() {
     Dir::new().run("tables --store s3://numbers/live").fails_with(&["numdip follow"]);
     Dir::new().run("scan s3://archive/2026").fails_with(&["numdip-cluster"]);

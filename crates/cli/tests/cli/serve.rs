@@ -1,7 +1,6 @@
 //! `numdip serve`. Real clients and switches are tested by `scripts/interop`.
 
 use std::io::{Read, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -92,27 +91,25 @@ fn http_delivers_scans_and_follows_changes() {
 #[test]
 fn a_new_version_is_served_with_no_failed_request_and_a_damaged_one_is_refused() {
     let dir = Dir::with_ported();
-    let (server, is_done) = (Server::start(&dir, ""), AtomicBool::new(false));
+    let server = Server::start(&dir, "");
     let merge = |store: &str, lrn: u32| {
         let rows = format!("number,LRN\n2025550143,{lrn}\n");
         dir.pipe(&format!("load ported - --merge --store {store}"), rows).exits(0)
     };
     let mut client = server.connect("redis");
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_done.load(Ordering::Relaxed) {
-                let mut reply = [0; 17];
-                client
-                    .write_all(b"GET ported:2025550144\r\n")
-                    .and(client.read_exact(&mut reply))
-                    .unwrap();
-                assert_eq!(&reply, b"$10\r\n3035550101\r\n");
-            }
-        });
-        (2..12).for_each(|lrn| drop(merge("numdip-store", lrn)));
-        server.logs("serving version 11");
-        is_done.store(true, Ordering::Relaxed);
+        let loading = scope.spawn(|| (2..12).for_each(|lrn| drop(merge("numdip-store", lrn))));
+        while !loading.is_finished() {
+            let mut reply = [0; 17];
+            client
+                .write_all(b"GET ported:2025550144\r\n")
+                .and(client.read_exact(&mut reply))
+                .unwrap();
+            assert_eq!(&reply, b"$10\r\n3035550101\r\n");
+        }
     });
+
+    server.logs("serving version 11");
 
     // The server is held still, so that it finds the version already damaged.
     server.signal(Signal::STOP);
@@ -246,7 +243,10 @@ fn bad_requests_harm_nobody_else() {
             .contains(" 413 ")
     );
     assert!(server.tcp("http", "PUT /v1/tables/ported HTTP/1.1\r\ncontent-length: 99\r\n\r\nnumber,LRN\n2025550150,1\n").contains(" 400 "));
-    assert_eq!(server.tcp("sip", "x".repeat(70_000)), "");
+    let mut endless = server.connect("sip");
+    let _ = endless.write_all(&[b'x'; 70_000]);
+    let closed = endless.read(&mut [0]).map_err(|error| error.kind());
+    assert!(matches!(closed, Ok(0) | Err(std::io::ErrorKind::ConnectionReset)), "{closed:?}");
     assert!(
         server
             .udp("sip", &[b"\xff\0", invite("2025550143", "a").as_bytes()])

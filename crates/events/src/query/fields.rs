@@ -9,7 +9,8 @@ use super::{Asked, Source};
 use crate::columns::{DIMENSIONS, Int, Ints, PARTIES, ROLLED_UP, Texts};
 use crate::{Call, DAY_MS, Error, HOUR_MS, Result};
 
-const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+/// The values of the dimension `weekday`.
+pub const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 /// The value of an amount that a row does not have.
 const ABSENT: i64 = i64::MIN;
 

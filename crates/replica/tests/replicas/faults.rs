@@ -33,6 +33,7 @@ fn a_damaged_or_missing_object_is_never_taken() {
         files(&site.folder.path().join("bucket")).into_iter().filter(|it| !known.contains(it)),
     );
     assert!(new.len() >= 4);
+    let whole = exported(&site.store.table("t").unwrap());
     for (number, path) in new.iter().enumerate() {
         let bytes = fs::read(path).unwrap();
         let flipped = (0..bytes.len()).step_by(23).map(|place| {
@@ -48,9 +49,9 @@ fn a_damaged_or_missing_object_is_never_taken() {
         }
         let replica = Store::open(site.folder.path().join("replica"));
         // It may have fetched this file while another was missing.
-        if site.follower(replica.clone(), None).catch_up().is_err() {
-            assert!(number > 0 || exported(&replica.table("t").unwrap()) == old);
-        }
+        let _ = site.follower(replica.clone(), None).catch_up();
+        let held = exported(&replica.table("t").unwrap());
+        assert!(held == old || number > 0 && held == whole);
         fs::write(path, bytes).unwrap();
     }
     assert!(exported(&site.replica("replica", None)).contains("new"));
@@ -160,5 +161,10 @@ fn a_follower_notices_a_bucket_that_was_made_anew() {
         load(&site.store, value);
         site.publish(None, 0).unwrap();
         assert_eq!(follower.catch_up().unwrap().map(|it| it.publication), Some(1));
+        let replica = Store::open(site.folder.path().join("replica"));
+        assert_eq!(
+            exported(&replica.table("t").unwrap()),
+            exported(&site.store.table("t").unwrap())
+        );
     }
 }

@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Counters;
-use crate::{Alert, Block};
+use crate::{Alert, Block, Plan};
 
 impl Counters {
     /// The latest alerts, the newest first.
@@ -20,9 +20,10 @@ impl Counters {
         marks.filter(|(_, alert)| alert.until.is_some())
     }
 
-    /// The rules that hold now, the oldest first.
-    pub fn blocks(&self, now: i64) -> Vec<Block> {
-        let held = self.holds().filter(|(_, alert)| alert.until > Some(now));
+    /// The holds of the plan's rules that are in force, the oldest first.
+    pub fn blocks(&self, plan: &Plan, now: i64) -> Vec<Block> {
+        let stands = |alert| plan.settings.rules.iter().any(|rule| rule.raised(alert));
+        let held = self.holds().filter(|(_, alert)| alert.until > Some(now) && stands(alert));
         let mut blocks =
             Vec::from_iter(held.map(|(key, alert)| Block {
                 id: block_id(key, &alert.rule),

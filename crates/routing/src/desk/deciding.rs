@@ -171,6 +171,8 @@ impl Desk {
     ) {
         notes.into_iter().for_each(|note| self.note(ledger, counters, plan, now, note));
         match told {
+            // A call that is up stays on the books, whatever we now say of it.
+            Some((_, known)) if call.refusal().is_some() && known.answered_at().is_some() => return,
             Some((_, known)) => (call.serial, call.is_scoped) = (known.serial, known.is_scoped),
             None => enrol(ledger, found, call),
         }

@@ -1,12 +1,14 @@
 //! Puts rules that count the same calls into groups, which share their counters.
 
+use std::cell::Cell;
+
 use foldhash::HashMap;
 use numdip_store::Lookup;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Plan;
 use crate::Settings;
-use crate::facts::Dimension;
+use crate::facts::{Dimension, mix};
 use crate::rules::{self, Measure, Rule, Test};
 use crate::settings::Order;
 use crate::tally::Shape;
@@ -37,7 +39,13 @@ impl Plan {
         open: &dyn Fn(&str) -> Result<Lookup, String>,
     ) {
         let (numbers, mut filters) = (self.reader.options().clone(), HashMap::default());
-        let sets = &|names: &str| Ok(numdip_batch::sets::of(open(names)?, &numbers));
+        let lists = Cell::new(0);
+        let sets = &|names: &str| {
+            let lookup = open(names)?;
+            let versions = lookup.tables().iter().map(|table| table.content_id() as u64);
+            lists.set(versions.fold(lists.get(), mix));
+            Ok(numdip_batch::sets::of(lookup, &numbers))
+        };
         for (place, rule) in settings.rules.iter().enumerate() {
             if !rule.when.is_empty() && !filters.contains_key(&rule.when) {
                 match rules::compile(&rule.when, numbers.region, sets) {
@@ -85,6 +93,7 @@ impl Plan {
             self.groups[group].shape.add_window(settings.routing.quality_window.0, false);
             self.quality.push(group);
         }
+        self.counting = self.groups.iter().map(|group| group.id).fold(lists.get(), mix);
     }
 
     fn group(

@@ -24,13 +24,15 @@ impl Plan {
         call.needs_price = account.is_some_and(|account| account.deck.is_some());
         call.is_prepaid = account.is_some_and(|account| account.prepaid);
         let Some(called) = call.called.number() else { return Ok(()) };
-        if let (Party::Unknown, Some(portability)) = (&call.lrn, &self.portability)
-            && let Some(text) = portability.of(called, at, scratch)?
-        {
-            let as_it_is = || Party::Text(String::from_utf8_lossy(text).into_owned().into());
-            call.lrn = portability
-                .as_number(text, called)
-                .map_or_else(as_it_is, |lrn| Party::Number(lrn.digits()));
+        if let (Party::Unknown, Some(portability)) = (&call.lrn, &self.portability) {
+            if let Some(text) = portability.of(called, at, scratch)? {
+                let as_it_is = || Party::Text(String::from_utf8_lossy(text).into_owned().into());
+                call.lrn = portability
+                    .routing_number(text, called)
+                    .map_or_else(as_it_is, |lrn| Party::Number(lrn.digits()));
+            }
+        } else if let Some(lrn) = self.national_lrn(&call.lrn, called) {
+            call.lrn = Party::Number(lrn.digits());
         }
         if call.destination.is_empty() {
             let named = self
@@ -48,10 +50,23 @@ impl Plan {
             call.jurisdiction =
                 Jurisdiction::of(states, call.caller.number(), called, at, scratch)?;
         }
-        if let Some(account) = account {
+        if let Some(account) = account.filter(|_| self.can_rate(call)) {
             call.selling = tariff(self.deck_of(account), account.rate_by, call, scratch)?;
         }
         Ok(())
+    }
+
+    /// With no region, an LRN's national digits have been read as a number abroad, or as none.
+    fn national_lrn(&self, lrn: &Party, called: Number) -> Option<Number> {
+        if *lrn == Party::Unknown || self.reader.options().region.is_some() {
+            return None;
+        }
+        self.reader.read_beside(called, lrn.to_string().trim_start_matches('+').as_bytes()).ok()
+    }
+
+    /// A number that cannot be dipped is not taken to be unported.
+    fn can_rate(&self, call: &Call) -> bool {
+        !self.cannot_dip || call.lrn != Party::Unknown
     }
 
     /// Finds what the carrier that answered a call charges for it.
@@ -66,7 +81,8 @@ impl Plan {
         let name = call.tried().last().map_or("", |leg| leg.carrier);
         let quoted =
             call.routes().iter().find(|route| route.carrier == name).and_then(|route| route.tariff);
-        call.buying = match self.supplier(name).filter(|_| quoted.is_none()) {
+        call.buying = match self.supplier(name).filter(|_| quoted.is_none() && self.can_rate(call))
+        {
             Some(supplier) => {
                 tariff(supplier.deck.as_deref(), supplier.carrier.rate_by, call, scratch)?
             }

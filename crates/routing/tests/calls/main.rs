@@ -1,5 +1,6 @@
 //! Events, statistics and decisions, on a simulated clock.
 
+mod billing;
 mod decisions;
 mod faults;
 mod rules;

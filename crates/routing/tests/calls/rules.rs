@@ -63,7 +63,7 @@ fn a_hold_is_narrow_outlives_its_window_and_a_restart_and_can_be_lifted() {
         .map(|(id, account, called)| site.route(id, account, "", called).is_ok());
     assert_eq!(found, [false, true, true]);
     let counters = site.desk().counters(site.now);
-    let [block] = &counters.blocks(site.now)[..] else { panic!() };
+    let [block] = &counters.blocks(&site.plan, site.now)[..] else { panic!() };
     assert_eq!(
         (counters.alerts().count(), &*block.alert.reason),
         (1, "attempts is 2, and the most is 1")
@@ -214,4 +214,74 @@ fn a_bad_rule_is_refused_with_its_line() {
             .unwrap()
             .contains("absent")
     );
+}
+
+#[test]
+fn a_dear_carrier_is_held_alone() {
+    let site = site("measure = 'rate', max = 1, for = '1h'");
+    assert_eq!([1, 2].map(|id| outcome(site.route(id, "b", "", CALLED))), ["alpha", "alpha"]);
+}
+
+#[test]
+fn numbers_that_are_not_ported_share_no_lrn() {
+    let site = site("per = ['lrn'], measure = 'attempts', window = '1h', max = 1");
+    assert!([1, 2].iter().all(|id| site.route(id, "b", "", &format!("202555010{id}")).is_ok()));
+}
+
+#[test]
+fn a_late_end_takes_back_the_spend_that_was_presumed() {
+    let rule = "rules = [{ name = 'r', measure = 'spend', window = '1h', max = 2 }]";
+    let mut site = Site::new(plan("max_duration = '100s'", rule));
+    site.route(1, "a", "", CALLED).unwrap();
+    site.event("1 answer");
+    site.wait(101_000);
+    assert_eq!(outcome(site.route(2, "a", "", CALLED)), "!r");
+    site.wait(600_000);
+    site.event("1 end duration=10");
+    assert!(site.route(3, "a", "", CALLED).is_ok());
+}
+
+#[test]
+fn a_hold_goes_with_the_action_of_its_rule() {
+    let mut site =
+        site("measure = 'attempts', window = '1h', max = 0, action = 'report', for = '1h'");
+    site.route(1, "b", "", CALLED).unwrap();
+    site.plan = plan("", "rules = [{ name = 'r', measure = 'attempts', window = '1h', max = 9 }]");
+    assert!(site.route(2, "b", "", CALLED).is_ok());
+    assert!(site.desk().counters(site.now).blocks(&site.plan, site.now).is_empty());
+}
+
+#[test]
+fn a_new_rule_does_not_count_earlier_calls_after_a_restart() {
+    let mut site = site("action = 'report'");
+    (1..4).for_each(|id| drop(site.route(id, "b", "", CALLED)));
+    let rule = "name = 'r', per = ['account'], measure = 'attempts', window = '1h', max = 1";
+    site.plan = plan("", &format!("rules = [{{ {rule} }}]"));
+    site.wait(100);
+    site.maintain().unwrap();
+    site.restart();
+    assert!(site.route(4, "b", "", CALLED).is_ok());
+}
+
+#[test]
+fn a_term_that_no_call_could_meet_is_refused() {
+    let read = |term| {
+        Settings::read(&format!(
+            "routing.region = 'US'\nrules = [{{ name = 'r', when = ['{term}'] }}]"
+        ))
+    };
+    for (term, advice) in [
+        ("called=2025550143", "called is 2025550143"),
+        ("caller!=2025550143", "caller is not 2025550143"),
+        ("called=900*", "called is 900*"),
+        ("weekday=Saturday", "Sat, Sun"),
+        ("jurisdiction=intra", "intrastate"),
+    ] {
+        assert!(read(term).is_err_and(|why| why.contains(advice)), "{term}");
+    }
+    for term in
+        ["called=+12025550143", "called=+1900*", "caller=1001", "called!=911", "lrn=", "weekday=S*"]
+    {
+        assert!(read(term).is_ok(), "{term}");
+    }
 }

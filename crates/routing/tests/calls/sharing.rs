@@ -192,7 +192,7 @@ impl<'d> Net<'d> {
     }
 
     fn blocks(&self, site: usize) -> Vec<numdip_routing::Block> {
-        self.sites[site].desk().counters(self.now).blocks(self.now)
+        self.sites[site].desk().counters(self.now).blocks(&self.sites[site].plan, self.now)
     }
 }
 

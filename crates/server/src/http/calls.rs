@@ -8,31 +8,16 @@ use numdip_rating::Money;
 use numdip_records::time::now_ms;
 use numdip_routing::{Balance, Scratch};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+
 use serde_json::{Value, json};
 
 use super::query::Query;
+use super::text::Text;
 use super::{Answer, Failure, JSON, Request, body, check_token, whole};
 use crate::Server;
 use crate::access::Right;
 use crate::questions::Sent;
 use crate::snapshot::Snapshot;
-
-/// A string, or a number just as it was written. Null is nothing.
-#[derive(Default)]
-struct Text(String);
-
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: serde::Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        let raw = <&RawValue>::deserialize(json)?.get();
-        match raw.as_bytes() {
-            [b'0'..=b'9' | b'-', ..] => Ok(Self(raw.into())),
-            _ => serde_json::from_str(raw)
-                .map(|text: Option<String>| Self(text.unwrap_or_default()))
-                .map_err(|_| serde::de::Error::custom("expected a string")),
-        }
-    }
-}
 
 fn reply(json: Value) -> Answer {
     Ok(whole(JSON, format!("{json}\n")))
@@ -110,8 +95,11 @@ pub(super) async fn list(server: &Server, snapshot: &Snapshot, of_blocks: bool) 
         return reply(json!({ "rows": [] }));
     }
     let counters = server.desk(snapshot)?.counters(now_ms());
+    let snapshot = server.snapshot.load_full();
     let rows = move || match of_blocks {
-        true => Vec::from_iter(counters.blocks(now_ms()).iter().map(|block| block.to_json())),
+        true => Vec::from_iter(
+            counters.blocks(&snapshot.plan, now_ms()).iter().map(|block| block.to_json()),
+        ),
         false => counters.alerts().map(|alert| alert.to_json()).collect(),
     };
     reply(json!({ "rows": server.jobs.answer(rows).await? }))
@@ -131,7 +119,7 @@ pub(super) async fn block(
             one(id).ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "there is no such block"))?
         }
         None => {
-            json!({ "rows": Vec::from_iter(desk.counters(now).blocks(now).iter().filter_map(|block| one(&block.id))) })
+            json!({ "rows": Vec::from_iter(desk.counters(now).blocks(&snapshot.plan, now).iter().filter_map(|block| one(&block.id))) })
         }
     };
     server.calls.durable().await?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hyper::{Method, StatusCode};
 use numdip_load::{Delivery, Feed, Mode, Settings, Summary};
-use numdip_records::time::{TimeReader, duration_ms};
+use numdip_records::time::duration_ms;
 use numdip_records::{Input, built_in_layouts, parse_delimiter, parse_rename};
 
 use super::query::Query;
@@ -66,7 +66,7 @@ fn load(
 ) -> Result<Summary, Failure> {
     let (Settings { feed, numbers, .. }, snapshot) =
         (delivery.resolve(&server.store, table)?.1, server.snapshot.load_full());
-    let times = TimeReader::new(&feed.input.zone, feed.input.date_order);
+    let times = feed.input.times();
     let query = numdip_filter::Query { terms, always: Vec::new() };
     let filter = snapshot.filter(&query, &numbers, times, false).map_err(Failure::bad)?;
     let delete_when = Some(&filter).filter(|filter| !filter.terms().is_empty());
@@ -96,7 +96,7 @@ fn settings(query: &mut Query) -> Result<Settings, Failure> {
         glob: Vec::new(),
         header: query.get("header")?,
         columns: query.list("columns"),
-        zone: query.get("zone")?.unwrap_or_default(),
+        zone: query.get("zone")?,
         date_order: query.get("date_order")?,
     };
     let feed = Feed {

@@ -8,8 +8,8 @@ use numdip_records::time::now_ms;
 use numdip_routing::Scratch;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::json;
-use serde_json::value::RawValue;
 
+use super::text::text_of;
 use super::{Answer, Failure, JSON, Request, body, whole};
 use crate::{LARGE_BYTES, Server};
 
@@ -127,18 +127,8 @@ impl<'a> Visitor<'a> for Object<'_, 'a> {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
-        let text = |raw: &'a RawValue| match raw.get().as_bytes() {
-            [b'"', inside @ .., b'"'] if !inside.contains(&b'\\') => {
-                Ok(Cow::Borrowed(&raw.get()[1..=inside.len()]))
-            }
-            [b'"', ..] => {
-                serde_json::from_str(raw.get()).map(Cow::Owned).map_err(serde::de::Error::custom)
-            }
-            b"null" => Ok(Cow::Borrowed("")),
-            _ => Ok(Cow::Borrowed(raw.get())),
-        };
         while let Some((name, value)) = members.next_entry()? {
-            self.0.push([text(name)?, text(value)?]);
+            self.0.push([text_of(name)?, text_of(value)?]);
         }
         Ok(())
     }

@@ -9,10 +9,11 @@ use numdip_records::time::{TimeReader, now_ms};
 use numdip_store::Lookup;
 use numdip_wire::resp::MAX_KEYS;
 use serde::Deserialize;
-use serde::de::{Deserializer, Error, SeqAccess, Visitor};
+use serde::de::{Deserializer, SeqAccess, Visitor};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::query::Query;
+use super::text::Text;
 use super::{Answer, Failure, JSON, Request, body, tagged, whole};
 use crate::snapshot::Snapshot;
 use crate::{LARGE_BYTES, MAX_REPLY_BYTES, Protocol, Server};
@@ -125,14 +126,11 @@ impl<'de> Visitor<'de> for Keys {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element::<&serde_json::value::RawValue>()? {
+        while let Some(Text(key)) = items.next_element()? {
             self.0.take_if(|keys| keys.len() == MAX_KEYS);
-            let Some(keys) = &mut self.0 else { continue };
-            keys.push(match item.get().as_bytes() {
-                [b'0'..=b'9', ..] => item.get().into(),
-                _ => serde_json::from_str(item.get())
-                    .map_err(|_| A::Error::custom("a key is a string or a number"))?,
-            });
+            if let Some(keys) = &mut self.0 {
+                keys.push(key);
+            }
         }
         Ok(self)
     }

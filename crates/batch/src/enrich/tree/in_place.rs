@@ -74,7 +74,10 @@ impl<'a> InPlace<'a> {
         if !file.is_file() || file.nlink() > 1 {
             return refuse(path, "it is a link, so it was left alone");
         }
-        let ours = ledger.describing(&name, path, &file)?;
+        let ours = match ledger.describing(&name, path, &file)? {
+            None => ledger.packed_in(&name, input)?,
+            ours => ours,
+        };
         // An entry whose input is still there describes an output that never took its name.
         let last = ledger.named(&name).find(|entry| entry.input != Stamp::of(&file));
         let is_restored = ledger.named(&name).any(|entry| entry.input == Stamp::of(&file));

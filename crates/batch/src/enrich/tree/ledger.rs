@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use numdip_durable::{AppendFile, Batch, Lock};
+use numdip_records::{Content, Input};
 use serde::{Deserialize, Serialize};
 
 use super::{Tree, examining, refuse};
@@ -31,12 +32,22 @@ pub(super) struct Entry {
     pub(super) input_changed_ns: i64,
     pub(super) output: Stamp,
     pub(super) checksum: u32,
+    /// What is in it, if it is compressed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) content: Option<Content>,
     /// In place: the name of each column that was added, and a reference that finds it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) added: Vec<(String, String)>,
     /// In place: a column that was looked up by has been replaced, so it cannot be looked up again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) replaced_by: bool,
+}
+
+impl Entry {
+    /// The output's bytes and, if they are compressed, what is in them.
+    fn forms(&self) -> impl Iterator<Item = Content> {
+        [Content { bytes: self.output.0, checksum: self.checksum }].into_iter().chain(self.content)
+    }
 }
 
 /// A folder's ledger, as it stood when the folder was locked.
@@ -46,6 +57,8 @@ pub(super) struct Ledger {
     entries: Vec<Entry>,
     by_name: HashMap<String, Vec<usize>>,
     by_size: HashMap<u64, Vec<usize>>,
+    /// Some output would be harmed if it were enriched as a new file.
+    has_lasting_edits: bool,
     _lock: Option<Lock>,
 }
 
@@ -81,9 +94,10 @@ impl Ledger {
         let (mut by_name, mut by_size) = <(HashMap<_, Vec<_>>, HashMap<_, Vec<_>>)>::default();
         for (place, entry) in entries.iter().enumerate() {
             by_name.entry(entry.name.clone()).or_default().push(place);
-            by_size.entry(entry.output.0).or_default().push(place);
+            entry.forms().for_each(|form| by_size.entry(form.bytes).or_default().push(place));
         }
-        Self { path, entries, by_name, by_size, _lock: None }
+        let has_lasting_edits = entries.iter().any(|it| it.replaced_by || !it.added.is_empty());
+        Self { path, entries, by_name, by_size, has_lasting_edits, _lock: None }
     }
 
     /// Keeps each name's last entry, and the one that describes its file.
@@ -122,14 +136,22 @@ impl Ledger {
         if let Some(entry) = self.named(name).find(|entry| entry.output == Stamp::of(file)) {
             return Ok(Some(entry));
         }
-        let Some(alike) = self.by_size.get(&file.len()) else { return Ok(None) };
-        let checksum =
-            File::open(path).and_then(numdip_records::checksum).map_err(examining(path))?;
-        let same = alike
-            .iter()
-            .map(|&place| &self.entries[place])
-            .filter(|entry| entry.checksum == checksum);
-        Ok(same.max_by_key(|entry| entry.name == name))
+        if !self.by_size.contains_key(&file.len()) {
+            return Ok(None);
+        }
+        Ok(self.holding(name, File::open(path).and_then(Content::of).map_err(examining(path))?))
+    }
+
+    /// The entry of an output that has since been compressed, as a log rotator does.
+    pub(super) fn packed_in(&self, name: &str, input: &Input) -> Result<Option<&Entry>> {
+        let content = if self.has_lasting_edits { Content::packed_in(input)? } else { None };
+        Ok(content.and_then(|content| self.holding(name, content)))
+    }
+
+    fn holding(&self, name: &str, content: Content) -> Option<&Entry> {
+        let alike = self.by_size.get(&content.bytes)?.iter().map(|&place| &self.entries[place]);
+        let same = alike.filter(|entry| entry.forms().any(|form| form == content));
+        same.max_by_key(|entry| entry.name == name)
     }
 
     /// Adds entries, and leaves them to the batch's next sync.

@@ -148,6 +148,9 @@ impl<'a> Mirror<'a> {
                 }
                 _ if self.tree.force => {}
                 Some(it) if it.from == folder.from || is_same_input(it) => {}
+                Some(it) if it.from.is_empty() => {
+                    return refuse(&target, "it was since enriched in place; --force replaces it");
+                }
                 Some(it) => {
                     return refuse(
                         &target,

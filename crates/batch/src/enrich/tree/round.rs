@@ -106,6 +106,7 @@ fn describe(
 ) {
     (entry.input, entry.input_changed_ns) = (input.stamp, input.changed_ns);
     (entry.output, entry.checksum) = (*output, written.checksum);
+    entry.content = Some(written.content).filter(|it| it.checksum != written.checksum);
     entry.replaced_by |= written.replaced_by && written.is_changed;
     entry.added.retain(|(old, _)| !added_names.iter().any(|name| same_name(name, old)));
     entry.added.extend(added_names.iter().cloned().zip(written.added.iter().cloned()));

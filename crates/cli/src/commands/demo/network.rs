@@ -81,7 +81,7 @@ impl<'f> Network<'f> {
         let paths = [file.as_ref(), "--store".as_ref(), store.path().as_ref()];
         let Cli { command, global } =
             Cli::try_parse_from(words.chain(paths).chain(more.iter().copied()))?;
-        command.run(&global).map(drop)
+        command.run(global).map(drop)
     }
 
     /// Moves some numbers to other operators.

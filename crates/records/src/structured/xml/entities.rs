@@ -23,14 +23,22 @@ impl Entities {
         Self(declared.collect())
     }
 
-    /// Appends `text` with its entities expanded. `room` is what they may still add to the chunk.
+    /// Appends `text` with its entities expanded, and bytes that are not UTF-8 as they are. `room`
+    /// is what entities may still add to the chunk.
     pub(super) fn expand(
         &self,
         text: &[u8],
         room: &mut Room,
         out: &mut Vec<u8>,
     ) -> Result<(), Problem> {
-        let text = str::from_utf8(text).map_err(|_| Problem::Encoding("UTF-8"))?;
+        for piece in text.utf8_chunks() {
+            self.expand_utf8(piece.valid(), room, out)?;
+            out.extend_from_slice(piece.invalid());
+        }
+        Ok(())
+    }
+
+    fn expand_utf8(&self, text: &str, room: &mut Room, out: &mut Vec<u8>) -> Result<(), Problem> {
         let expanded = unescape_with(text, |name| {
             let declared = self.0.get(name).map(String::as_str);
             room.0 = room.0.saturating_sub(declared.map_or(0, str::len));

@@ -1,10 +1,8 @@
-//! XML's tokens, one at a time from any offset.
+//! XML's tokens, one at a time from any offset, in any encoding that has ASCII's markup.
 
-use std::borrow::Cow;
-
-use memchr::memchr;
+use memchr::{memchr, memmem};
 use quick_xml::events::Event;
-use quick_xml::events::attributes::Attributes;
+
 use quick_xml::parser::{ElementParser, Parser};
 
 use super::broken;
@@ -68,19 +66,28 @@ fn tag(inside: &[u8]) -> Result<Tag<'_>, Problem> {
 }
 
 fn markup(rest: &[u8]) -> Result<Option<(Token<'_>, usize)>, Problem> {
+    const DATA: &str = "<![CDATA[";
+    for (open, close) in [("<!--", "-->"), ("<?", "?>"), (DATA, "]]>")] {
+        if let Some(inside) = rest.strip_prefix(open.as_bytes()) {
+            return Ok(memmem::find(inside, close.as_bytes()).map(|length| {
+                let token =
+                    if open == DATA { Token::Data(&inside[..length]) } else { Token::Aside };
+                (token, open.len() + length + close.len())
+            }));
+        }
+    }
     let mut reader = quick_xml::Reader::from_reader(rest);
     let event = reader.read_event();
     let end = reader.buffer_position() as usize;
-    Ok(Some(match event {
-        Ok(Event::CData(_)) => (Token::Data(&rest["<![CDATA[".len()..end - "]]>".len()]), end),
-        Ok(Event::DocType(_)) => (Token::DocType(&rest[..end]), end),
-        Ok(_) => (Token::Aside, end),
-        Err(quick_xml::Error::Encoding(_)) => return Err(Problem::Encoding("UTF-8")),
-        Err(quick_xml::Error::Syntax(_)) if end >= rest.len() || rest.len() < "<![CDATA[".len() => {
-            return Ok(None);
+    match event {
+        Ok(Event::DocType(_)) => Ok(Some((Token::DocType(&rest[..end]), end))),
+        Ok(_) => Ok(Some((Token::Aside, end))),
+        Err(quick_xml::Error::Encoding(_)) => Err(Problem::Encoding("UTF-8")),
+        Err(quick_xml::Error::Syntax(_)) if end >= rest.len() || rest.len() < DATA.len() => {
+            Ok(None)
         }
-        Err(error) => return Err(broken(error)),
-    }))
+        Err(error) => Err(broken(error)),
+    }
 }
 
 impl<'a> Tag<'a> {
@@ -88,20 +95,32 @@ impl<'a> Tag<'a> {
     pub(super) fn attributes(
         &self,
     ) -> impl Iterator<Item = Result<(&'a [u8], &'a [u8]), Problem>> + use<'a> {
-        let text = str::from_utf8(self.attributes).map_err(|_| Problem::Encoding("UTF-8"));
-        let mut attributes = Attributes::new(text.as_ref().map_or("", |text| text), 0);
-        // A repeated attribute becomes an array, as a repeated element does.
-        attributes.with_checks(false);
-        let pairs = attributes.filter_map(|attribute| match attribute {
-            Ok(attribute) if attribute.key.as_namespace_binding().is_some() => None,
-            Ok(attribute) => {
-                let Cow::Borrowed(value) = attribute.value else { return None };
-                Some(Ok((attribute.key.local_name().into_inner().as_bytes(), value.as_bytes())))
-            }
-            Err(error) => Some(Err(broken(error))),
+        let mut rest = self.attributes.trim_ascii();
+        let pairs = std::iter::from_fn(move || {
+            let text = Some(std::mem::take(&mut rest)).filter(|text| !text.is_empty())?;
+            let pair = attribute(text).map(|[name, value, after]| {
+                rest = after.trim_ascii_start();
+                (name, value)
+            });
+            Some(pair.ok_or_else(|| broken("an attribute is not written as name=\"value\"")))
         });
-        text.err().map(Err).into_iter().chain(pairs)
+        let is_declaration = |name: &[u8]| name == b"xmlns" || name.starts_with(b"xmlns:");
+        pairs
+            .filter(move |pair| !pair.as_ref().is_ok_and(|(name, _)| is_declaration(name)))
+            .map(|pair| pair.map(|(name, value)| (local(name), value)))
     }
+}
+
+/// The name and the value of the attribute that `text` begins with, and what follows it.
+fn attribute(text: &[u8]) -> Option<[&[u8]; 3]> {
+    let equals = text.iter().position(|&byte| byte == b'=')?;
+    let name = text[..equals].trim_ascii_end();
+    let [quote @ (b'"' | b'\''), inside @ ..] = text[equals + 1..].trim_ascii_start() else {
+        return None;
+    };
+    let end = memchr(*quote, inside)?;
+    let is_one_word = !name.is_empty() && !name.iter().any(u8::is_ascii_whitespace);
+    is_one_word.then(|| [name, &inside[..end], &inside[end + 1..]])
 }
 
 /// A name without its namespace prefix.
