@@ -68,6 +68,7 @@ macro_rules! fixed_point {
             }
 
             /// The nearest float, for comparing with a limit.
+            #[inline]
             pub fn to_f64(self) -> f64 {
                 self.0 as f64 / 10_i64.pow($places) as f64
             }

@@ -9,7 +9,7 @@ use numdip_rating::{Money, Tariff};
 pub use self::elsewhere::Claim;
 pub(crate) use self::elsewhere::Elsewhere;
 use self::elsewhere::counter_of;
-use self::measure::{Reading, Window, quality};
+use self::measure::{Reading, quality};
 use crate::counters::{Note, Purse};
 use crate::facts::Facts;
 use crate::offer::{Candidate, refusal};
@@ -91,8 +91,8 @@ pub(crate) struct Judging<'a, 's> {
     pub(crate) elsewhere: Option<Elsewhere<'s>>,
 }
 
-/// The key of a group's counter, the counter, and the last window that was read from it.
-type Counter<'s> = Option<(u64, Option<&'s Tally>, Window)>;
+/// The key of a group's counter for a call, and the counter if it has counted any.
+type Counter<'s> = Option<(u64, Option<&'s Tally>)>;
 
 impl<'a, 's> Judging<'a, 's> {
     /// The judging of a call by this site alone.
@@ -124,7 +124,7 @@ impl<'a, 's> Judging<'a, 's> {
         let mut counters =
             Vec::from_iter((0..plan.groups.len()).map(|group| self.counter(group, false)));
         for placed in &plan.rules[0] {
-            let Some((rule, reason)) = self.judge(placed, &mut counters[placed.group], call, None)
+            let Some((rule, reason)) = self.judge(placed, counters[placed.group], call, None)
             else {
                 continue;
             };
@@ -191,7 +191,7 @@ impl<'a, 's> Judging<'a, 's> {
     fn counter(&mut self, group: usize, of_legs: bool) -> Counter<'s> {
         let key = (self.plan.groups[group].is_of_legs == of_legs)
             .then(|| self.facts.key(self.plan, group))??;
-        Some((key, self.counters.tally(key), Window::default()))
+        Some((key, self.counters.tally(key)))
     }
 
     /// Says why a carrier cannot take the call, if it cannot. Otherwise its score is added to `scores`.
@@ -211,7 +211,7 @@ impl<'a, 's> Judging<'a, 's> {
         for placed in &plan.rules[1] {
             let Some((rule, reason)) = self.judge(
                 placed,
-                &mut counters[placed.group],
+                counters[placed.group],
                 call,
                 Some((candidate.name, candidate.tariff)),
             ) else {
@@ -257,42 +257,59 @@ impl<'a, 's> Judging<'a, 's> {
     fn judge(
         &mut self,
         placed: &Placed,
-        counter: &mut Counter,
+        counter: Counter<'s>,
         call: &Call,
         carrier: Option<(&str, Tariff)>,
     ) -> Option<(&'a Rule, String)> {
-        let rule = &self.plan.settings.rules[placed.rule];
-        let Some((key, tally, window)) = counter else {
-            self.trace
-                .all(|| step(rule, carrier, "skipped", "it does not apply to the call".into()));
-            return None;
+        let is_plain = !matches!(self.trace, Trace::All(_)) && self.elsewhere.is_none();
+        let passes = match (counter, &placed.first_test) {
+            _ if !is_plain => false,
+            (None, _) => true,
+            (Some((_, tally)), Some(test)) if tally.is_none_or(|it| it.marks().is_empty()) => {
+                !self.reading(placed, tally, call, carrier).holds(test)
+            }
+            _ => false,
         };
-        let (plan, counters, now, buying) =
-            (self.plan, self.counters, self.now, carrier.map(|it| it.1));
-        let told = self.told.filter(|_| carrier.is_none() && tally.is_some());
-        let tally = *tally;
-        let mut reading =
-            Reading { plan, counters, placed, tally, window, call, buying, now, told, unseen: 0 };
-        let is_plain = tally.is_none_or(|tally| tally.marks().is_empty())
-            && !matches!(self.trace, Trace::All(_))
-            && self.elsewhere.is_none();
-        if is_plain && placed.first_test.as_ref().is_some_and(|test| !reading.holds(test)) {
+        if passes {
             return None;
         }
-        self.judge_fully(rule, *key, reading, carrier).map(|reason| (rule, reason))
+        let rule = &self.plan.settings.rules[placed.rule];
+        self.judge_fully(rule, placed, counter, call, carrier).map(|reason| (rule, reason))
+    }
+
+    #[inline(always)]
+    fn reading<'r>(
+        &self,
+        placed: &'r Placed,
+        tally: Option<&'r Tally>,
+        call: &'r Call,
+        carrier: Option<(&str, Tariff)>,
+    ) -> Reading<'r>
+    where
+        'a: 'r,
+        's: 'r,
+    {
+        let (&Self { plan, counters, now, .. }, buying) = (self, carrier.map(|it| it.1));
+        let told = self.told.filter(|_| carrier.is_none() && tally.is_some());
+        Reading { plan, counters, placed, tally, call, buying, now, told, unseen: 0 }
     }
 
     #[inline(never)]
     fn judge_fully(
         &mut self,
         rule: &Rule,
-        key: u64,
-        mut reading: Reading,
+        placed: &Placed,
+        counter: Counter<'s>,
+        call: &Call,
         carrier: Option<(&str, Tariff)>,
     ) -> Option<String> {
-        let (marks, step) = (reading.tally.map_or(&[][..], Tally::marks), |result, why| {
-            step(rule, carrier, result, why)
-        });
+        let step = |result, why| step(rule, carrier, result, why);
+        let Some((key, tally)) = counter else {
+            self.trace.all(|| step("skipped", "it does not apply to the call".into()));
+            return None;
+        };
+        let (mut reading, marks) =
+            (self.reading(placed, tally, call, carrier), tally.map_or(&[][..], Tally::marks));
         if let Some(elsewhere) = self.elsewhere.as_ref().filter(|it| !it.unseen.is_empty()) {
             reading.unseen = elsewhere
                 .unseen_on(counter_of(&self.plan.groups[reading.placed.group], self.facts));
@@ -308,7 +325,7 @@ impl<'a, 's> Judging<'a, 's> {
                 self.trace.all(|| step("passed", reading.describe()));
                 // The limit itself has not been passed, so this raises no alert and holds nothing.
                 let elsewhere = self.elsewhere.as_mut().filter(|_| rule.action == Action::Block)?;
-                return elsewhere.weigh(rule, key, &mut reading, self.facts);
+                return elsewhere.weigh(rule, key, &reading, self.facts);
             }
         };
         if mark.is_none() {

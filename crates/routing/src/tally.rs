@@ -58,6 +58,26 @@ fn start_of(window_ms: i64, end: i64) -> i64 {
     (end - window_ms) >> grain_bits(window_ms) << grain_bits(window_ms)
 }
 
+/// What was added between two times. A rule needs one sum or two, so each is worked out when asked for.
+#[derive(Clone, Copy)]
+pub(crate) struct Between<'a> {
+    before: &'a Sums,
+    after: &'a Sums,
+}
+
+impl Default for Between<'_> {
+    fn default() -> Self {
+        Self { before: &[0; SUMS], after: &[0; SUMS] }
+    }
+}
+
+impl Between<'_> {
+    #[inline(always)]
+    pub(crate) fn sum(self, sum: Sum) -> i64 {
+        self.after[sum as usize].wrapping_sub(self.before[sum as usize])
+    }
+}
+
 /// What a group's counters must keep.
 #[derive(Default)]
 pub(crate) struct Shape {
@@ -209,10 +229,9 @@ impl Tally {
     #[cold]
     pub(crate) fn refund(&mut self, shape: &Shape, then: i64, amount: i64) {
         let Some((first, _)) = self.began else { return };
-        let since = self.before(then >> shape.coarsest_bits() << shape.coarsest_bits());
-        let mut sums = Sums::default();
-        sums[Sum::Spend as usize] =
-            -amount.min(minus(&self.totals, since)[Sum::Spend as usize].max(0));
+        let before = self.before(then >> shape.coarsest_bits() << shape.coarsest_bits());
+        let (since, mut sums) = (Between { before, after: &self.totals }, Sums::default());
+        sums[Sum::Spend as usize] = -amount.min(since.sum(Sum::Spend).max(0));
         self.add(shape, then.max(first), &sums);
     }
 
@@ -255,7 +274,7 @@ impl Tally {
         self.began = Some((first, now));
     }
 
-    #[inline]
+    #[inline(always)]
     fn before(&self, time: i64) -> &Sums {
         match (self.began, &self.more) {
             (Some((first, _)), _) if time <= first => &[0; SUMS],
@@ -267,15 +286,18 @@ impl Tally {
     }
 
     /// What was added in the window that ends now.
-    #[inline]
-    pub(crate) fn window(&self, window_ms: i64, now: i64) -> Sums {
-        minus(&self.totals, self.before(start_of(window_ms, now)))
+    #[inline(always)]
+    pub(crate) fn window(&self, window_ms: i64, now: i64) -> Between<'_> {
+        Between { before: self.before(start_of(window_ms, now)), after: &self.totals }
     }
 
     /// What was added in the same window a week before.
-    pub(crate) fn week_before(&self, window_ms: i64, now: i64) -> Sums {
+    pub(crate) fn week_before(&self, window_ms: i64, now: i64) -> Between<'_> {
         let (then, bits) = (now - WEEK_MS, grain_bits(window_ms));
-        minus(self.before(((then >> bits) + 1) << bits), self.before(start_of(window_ms, then)))
+        Between {
+            before: self.before(start_of(window_ms, then)),
+            after: self.before(((then >> bits) + 1) << bits),
+        }
     }
 
     #[inline]

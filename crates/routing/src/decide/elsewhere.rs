@@ -4,7 +4,7 @@
 use numdip_events::Route;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::measure::{Reading, Window};
+use super::measure::Reading;
 use crate::Counters;
 use crate::facts::{Dimension, Facts, key_of};
 use crate::plan::Group;
@@ -73,7 +73,7 @@ impl Elsewhere<'_> {
         &mut self,
         rule: &Rule,
         key: u64,
-        reading: &mut Reading,
+        reading: &Reading,
         facts: &Facts,
     ) -> Option<String> {
         let mut open = Vec::from_iter(rule.tests.iter().filter(|test| !reading.holds(test)));
@@ -84,12 +84,7 @@ impl Elsewhere<'_> {
         {
             let (value, samples) = reading.value(test.measure);
             if let Some(own) = self.own {
-                let mut ours = Reading {
-                    tally: own.tally(key),
-                    window: &mut Window::default(),
-                    unseen: 0,
-                    ..*reading
-                };
+                let ours = Reading { tally: own.tally(key), unseen: 0, ..*reading };
                 if reading
                     .holds_at(test, (self.with_shares(value, ours.value(test.measure).0), samples))
                 {

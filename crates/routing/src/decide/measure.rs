@@ -8,12 +8,8 @@ use crate::counters::called_key;
 use crate::plan::Placed;
 use crate::rules::{Measure, Test};
 use crate::settings::Routing;
-use crate::tally::{Sum, Sums, Tally, WEEK_MS};
+use crate::tally::{Between, Sum, Tally, WEEK_MS};
 use crate::{Counters, Plan};
-
-/// A window's length, and its sums. Neighbouring rules often have the same one.
-#[derive(Default)]
-pub(super) struct Window(i64, Sums);
 
 /// One rule, and the counter that it reads for one call.
 pub(super) struct Reading<'a> {
@@ -21,7 +17,6 @@ pub(super) struct Reading<'a> {
     pub(super) counters: &'a Counters,
     pub(super) placed: &'a Placed,
     pub(super) tally: Option<&'a Tally>,
-    pub(super) window: &'a mut Window,
 
     pub(super) call: &'a Call<'a>,
     pub(super) buying: Option<Tariff>,
@@ -33,8 +28,8 @@ pub(super) struct Reading<'a> {
 
 /// A measure that follows from sums alone, and how many calls it is of. It is NaN with none.
 #[inline(always)]
-fn of_sums(measure: Measure, sums: &Sums) -> (f64, i64) {
-    let sum = |sum: Sum| sums[sum as usize];
+fn of_sums(measure: Measure, sums: Between) -> (f64, i64) {
+    let sum = |sum: Sum| sums.sum(sum);
     let mean = |total: Sum, count: Sum, unit: f64| {
         (sum(total) as f64 / (sum(count) as f64 * unit), sum(count))
     };
@@ -54,21 +49,15 @@ fn of_sums(measure: Measure, sums: &Sums) -> (f64, i64) {
 impl Reading<'_> {
     /// A measure's value if this call goes ahead, and how many calls it is of. It is NaN if there is none.
     #[inline(always)]
-    pub(super) fn value(&mut self, measure: Measure) -> (f64, i64) {
+    pub(super) fn value(&self, measure: Measure) -> (f64, i64) {
         let (window_ms, now, tally) = (self.placed.window_ms, self.now, self.tally);
-        if self.window.0 != window_ms {
-            *self.window = Window(
-                window_ms,
-                tally
-                    .filter(|_| window_ms > 0)
-                    .map(|tally| tally.window(window_ms, now))
-                    .unwrap_or_default(),
-            );
+        let (mut sums, selling) = (Between::default(), self.call.selling);
+        if let Some(tally) = tally.filter(|_| window_ms > 0) {
+            sums = tally.window(window_ms, now);
         }
-        let (sums, selling) = (&self.window.1, self.call.selling);
         let is_new = self.told.is_none_or(|told| now - told.began > window_ms);
         let more = self.unseen;
-        let attempts = sums[Sum::Attempts as usize] + i64::from(is_new) + more;
+        let attempts = sums.sum(Sum::Attempts) + i64::from(is_new) + more;
         let rate = |rate: Option<Rate>| (rate.map_or(f64::NAN, Rate::to_f64), i64::MAX);
         let count = |count: i64| (count as f64, attempts);
         match measure {
@@ -86,12 +75,11 @@ impl Reading<'_> {
                     .min(attempts),
             ),
             Measure::Spend => (
-                Money(sums[Sum::Spend as usize] + tally.map_or(0, |it| it.gauge.spend(now)))
-                    .to_f64(),
+                Money(sums.sum(Sum::Spend) + tally.map_or(0, |it| it.gauge.spend(now))).to_f64(),
                 attempts,
             ),
             Measure::Minutes => (
-                (sums[Sum::TalkMs as usize] + tally.map_or(0, |it| it.gauge.talk_ms(now))) as f64
+                (sums.sum(Sum::TalkMs) + tally.map_or(0, |it| it.gauge.talk_ms(now))) as f64
                     / 60_000.0,
                 attempts,
             ),
@@ -125,8 +113,7 @@ impl Reading<'_> {
             test.limit
                 * of_sums(
                     test.measure,
-                    &self
-                        .tally
+                    self.tally
                         .map(|tally| tally.week_before(window_ms, self.now))
                         .unwrap_or_default(),
                 )
@@ -137,7 +124,7 @@ impl Reading<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn holds(&mut self, test: &Test) -> bool {
+    pub(super) fn holds(&self, test: &Test) -> bool {
         let value = self.value(test.measure);
         self.holds_at(test, value)
     }
@@ -152,7 +139,7 @@ impl Reading<'_> {
 
     /// Each measure's value beside its limit.
     #[cold]
-    pub(super) fn describe(&mut self) -> String {
+    pub(super) fn describe(&self) -> String {
         let shown = |value: f64| {
             if value.is_nan() {
                 "not known".into()
@@ -190,19 +177,19 @@ pub(super) fn quality<'a>(
 ) -> (f64, bool) {
     const MIDDLING: [(Measure, f64); 3] =
         [(Measure::Asr, 0.5), (Measure::Acd, 60.0), (Measure::Pdd, 3.0)];
-    let score = |sums: &Sums| {
+    let score = |sums: Between| {
         let [asr, acd, pdd] = MIDDLING.map(|(measure, usual)| {
             Some(of_sums(measure, sums).0).filter(|it| it.is_finite()).unwrap_or(usual)
         });
         (asr.min(1.0) * (0.5 + acd.min(120.0) / 240.0) / (1.0 + pdd / 10.0)).max(1e-6)
     };
-    let (middling, mut sums) = (score(&Sums::default()), Sums::default());
+    let (middling, mut sums) = (score(Between::default()), Between::default());
     for tally in tallies.flatten() {
         sums = tally.window(routing.quality_window.0, now);
-        if sums[Sum::Settled as usize] >= routing.quality_samples {
-            return (score(&sums), true);
+        if sums.sum(Sum::Settled) >= routing.quality_samples {
+            return (score(sums), true);
         }
     }
-    let known = sums[Sum::Settled as usize] as f64 / routing.quality_samples.max(1) as f64;
-    (middling + (score(&sums) - middling).max(0.0) * known, false)
+    let known = sums.sum(Sum::Settled) as f64 / routing.quality_samples.max(1) as f64;
+    (middling + (score(sums) - middling).max(0.0) * known, false)
 }
