@@ -67,11 +67,12 @@ pub fn serve(
     server.log_faults();
     server.start_calls()?;
     server.start_sharing();
-    let (watcher, pool) = (Arc::clone(&server), background::pool(threads)?);
-    std::thread::spawn(move || {
+    let watcher = Arc::clone(&server);
+    // On a thread of the pool, it wakes the others only when there is a version to verify.
+    background::pool(threads)?.spawn(move || {
         while !*watcher.stopping.borrow() {
             std::thread::sleep(POLL);
-            pool.install(|| watcher.refresh(None));
+            watcher.refresh(None);
         }
     });
     if let Some(follower) = follower {

@@ -25,7 +25,7 @@ pub struct Args {
     table: String,
     /// Files, folders, or - for standard input
     #[arg(value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// The source whose rows these are; needed once a table has two
     #[arg(long, value_name = "NAME")]
     source: Option<String>,

@@ -67,7 +67,9 @@ macro_rules! commands {
 impl Command {
     fn work(&self) -> Work {
         match self {
-            Self::Load(_) | Self::Enrich(_) | Self::Rate(_) => Work::Writing,
+            Self::Load(args) => Work::writing(&args.paths),
+            Self::Enrich(args) => Work::writing(&args.paths),
+            Self::Rate(args) => Work::writing(&args.paths),
             Self::Scan(_) => Work::Searching,
             _ => Work::Other,
         }

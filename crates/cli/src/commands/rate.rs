@@ -19,7 +19,7 @@ use crate::report;
 pub struct Args {
     /// Files, folders, or - for standard input
     #[arg(value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// The table of rates
     #[arg(long, value_name = "TABLE")]
     deck: String,

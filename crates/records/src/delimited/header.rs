@@ -1,7 +1,5 @@
 //! Decides which line of a sample, if any, is the header.
 
-use std::cmp::Reverse;
-
 use super::sample::{Line, Sample};
 use crate::same_name;
 use crate::{Problem, Reader, naming};
@@ -22,16 +20,21 @@ pub(super) fn by_names<'s>(reader: &Reader, sample: &'s Sample) -> Option<(&'s L
         data_rows += usize::from(!line.comment && sample.is_data(line) && !sample.is_title(line));
         data_rows <= 3
     });
-    let ranked = candidates.filter(|line| !line.faulty).map(|line| {
+    let (mut best, mut best_rank) = (None, (0, true, true));
+    for line in candidates.filter(|line| !line.faulty) {
         let names = names(reader, sample, line);
         let holds = |spellings: &&Vec<&str>| {
             spellings.iter().any(|one| names.iter().any(|name| same_name(one, name)))
         };
-        let held = wanted.iter().filter(holds).count();
-        (line, (held, !sample.is_title(line), !line.comment, Reverse(line.next)))
-    });
-    let best = ranked.filter(|(_, rank)| rank.0 > 0).max_by_key(|(_, rank)| *rank);
-    best.map(|(line, rank)| (line, rank.0))
+        let rank = (wanted.iter().filter(holds).count(), !sample.is_title(line), !line.comment);
+        if rank > best_rank {
+            (best, best_rank) = (Some((line, rank.0)), rank);
+        }
+        if rank == (wanted.len(), true, true) {
+            break;
+        }
+    }
+    best
 }
 
 /// The header of a file, given its sample. An error if only the user can tell.
