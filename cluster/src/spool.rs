@@ -11,7 +11,7 @@ use datafusion::arrow::buffer::Buffer;
 pub struct Spool {
     held: Held,
     held_bytes: usize,
-rest: Option<File>,
+    rest: Option<File>,
 }
 
 #[derive(Default)]

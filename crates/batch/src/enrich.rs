@@ -34,6 +34,9 @@ pub use rating::{Rated, Rating};
 pub use summary::Summary;
 pub use tree::{Target, Tree};
 
+/// It goes up when the same records and tables would be rated otherwise, so that a rerun does that.
+const RATING_RULES: u32 = 2;
+
 /// What to write where a number has no hit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OnMiss {
@@ -178,7 +181,7 @@ impl Enricher {
         let rated = self
             .rating
             .as_ref()
-            .map(|it| format!("{:?}", (it.columns(), it.portability.is_some())))
+            .map(|it| format!("{:?}", (RATING_RULES, it.columns(), it.portability.is_some())))
             .unwrap_or_default();
         // With no time to go by, dated rows come into force as time passes.
         let dated = tables.iter().filter(|table| at.is_none() && table.has_dates());

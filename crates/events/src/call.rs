@@ -232,6 +232,13 @@ impl<'a> Call<'a> {
         Some(Money(self.price()?.0.saturating_sub(self.cost()?.0)))
     }
 
+    /// Whether a start at this time, under its id, is that of a later call. The switch asks about
+    /// such a call anew, if it asked about this one.
+    pub fn is_over_before(&self, start: Option<i64>) -> bool {
+        let last = self.start.zip(self.end).map(|(start, end)| start.max(end));
+        self.decision.is_none() && last.is_some() && last < start
+    }
+
     /// Whether another image of it has the same account, numbers and start, from which its rates
     /// and its counters follow.
     pub fn is_alike(&self, other: &Call) -> bool {

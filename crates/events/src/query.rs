@@ -171,7 +171,13 @@ impl Sources<'_> {
     /// Lets go of the heads, and gives the sealed parts that a question touches.
     fn into_sealed(self, asked: &Asked) -> Vec<Part> {
         let parts = self.imported.into_iter().chain(self.logged);
-        parts.filter(|part| part.segment().is_some_and(|segment| asked.touches(segment))).collect()
+        // A roll-up's calls are filed under the start of their hour, and may have begun later in it.
+        let is_touched = |segment: &Segment| {
+            let ((first, _), (_, last)) = (segment.bounds(Int::Start), segment.bounds(Int::End));
+            let may_hold_some = first < asked.period().end && last > asked.period().start;
+            asked.touches(segment) || segment.facts().is_rollup && may_hold_some
+        };
+        parts.filter(|part| part.segment().is_some_and(is_touched)).collect()
     }
 
     /// Gives nothing if the question `must_be_quick`, and there is much to read.

@@ -57,7 +57,8 @@ impl Reader {
         self.spelt(text, |spelling| self.number(spelling.plus, &spelling.digits))
     }
 
-    /// Reads a number that goes with `other`, such as its routing number. Bare digits are in its country.
+    /// Reads a number that goes with `other`, such as its routing number. Bare digits are in its
+    /// country if that makes a number of its length, and so no mere routing code.
     #[inline]
     pub fn read_beside(&self, other: Number, text: &[u8]) -> Result<Number, NoNumber> {
         let read = self.read(text);
@@ -66,7 +67,10 @@ impl Reader {
             return read;
         }
         let code = other.country_code().map(|code| code.to_string()).unwrap_or_default();
-        self.spelt(text, |it| self.number(true, &[code.as_bytes(), &it.digits].concat()))
+        match self.spelt(text, |it| self.number(true, &[code.as_bytes(), &it.digits].concat())) {
+            Ok(number) if number.len() == other.len() => Ok(number),
+            _ => self.home.map_or(Err(NoNumber::NeedsRegion), |_| read),
+        }
     }
 
     /// Reads the first digits of international numbers, after any `+` or exit code.

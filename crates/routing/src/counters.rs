@@ -263,12 +263,9 @@ impl Counters {
                 .filter(|(_, group)| group.is_of_legs == carrier.is_some())
             {
                 let Some(key) = facts.key(plan, place) else { continue };
-                let more =
-                    if moved.as_mut().is_some_and(|moved| moved.key(plan, place) != Some(key)) {
-                        &sums
-                    } else {
-                        &more
-                    };
+                let has_moved =
+                    moved.as_mut().is_some_and(|moved| moved.key(plan, place) != Some(key));
+                let (more, refund) = if has_moved { (&sums, None) } else { (&more, refund) };
                 let (adds, holds) = (
                     group.shape.reach_ms > 0 && more.iter().fold(0, |any, sum| any | sum) != 0,
                     holds_channel && group.shape.has_leases,
@@ -325,8 +322,12 @@ impl Counters {
             }
             Note::Credit(account, id, amount) => {
                 let purse = self.purse_mut(&account);
-                purse.balance = purse.balance.saturating_add(amount.0);
-                Arc::make_mut(&mut purse.credits).insert(id, amount);
+                // Under an id, it takes the place of another amount that two sites were given at once.
+                let has_id = !id.is_empty();
+                let replaced =
+                    Arc::make_mut(&mut purse.credits).insert(id, amount).filter(|_| has_id);
+                purse.balance =
+                    purse.balance.saturating_add(amount.0 - replaced.map_or(0, |it| it.0));
             }
         }
     }

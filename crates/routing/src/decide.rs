@@ -4,7 +4,7 @@ mod elsewhere;
 mod measure;
 
 use numdip_events::{Call, Decision, Route};
-use numdip_rating::{Money, Tariff};
+use numdip_rating::{Money, Rate, Tariff};
 
 pub use self::elsewhere::Claim;
 pub(crate) use self::elsewhere::Elsewhere;
@@ -22,6 +22,9 @@ use crate::{Alert, Counters, Plan, check};
 /// One in so many of the calls whose order of routes was changed for quality goes by cost instead,
 /// so that a carrier that has sunk can show that it has recovered.
 const TRIAL_EVERY: u32 = 20;
+
+/// The name of the carrier that is being judged, and what it would charge.
+type Quote<'a> = (&'a str, Option<Tariff>);
 
 /// One thing that a decision looked at.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -42,7 +45,7 @@ impl Step {
     }
 }
 
-fn step(rule: &Rule, carrier: Option<(&str, Tariff)>, result: &'static str, why: String) -> Step {
+fn step(rule: &Rule, carrier: Option<Quote>, result: &'static str, why: String) -> Step {
     Step { rule: rule.name.clone(), carrier: carrier.map_or("", |it| it.0).into(), result, why }
 }
 
@@ -259,7 +262,7 @@ impl<'a, 's> Judging<'a, 's> {
         placed: &Placed,
         counter: Counter<'s>,
         call: &Call,
-        carrier: Option<(&str, Tariff)>,
+        carrier: Option<Quote>,
     ) -> Option<(&'a Rule, String)> {
         let is_plain = !matches!(self.trace, Trace::All(_)) && self.elsewhere.is_none();
         let passes = match (counter, &placed.first_test) {
@@ -283,13 +286,13 @@ impl<'a, 's> Judging<'a, 's> {
         placed: &'r Placed,
         tally: Option<&'r Tally>,
         call: &'r Call,
-        carrier: Option<(&str, Tariff)>,
+        carrier: Option<Quote>,
     ) -> Reading<'r>
     where
         'a: 'r,
         's: 'r,
     {
-        let (&Self { plan, counters, now, .. }, buying) = (self, carrier.map(|it| it.1));
+        let (&Self { plan, counters, now, .. }, buying) = (self, carrier.and_then(|it| it.1));
         let told = self.told.filter(|_| carrier.is_none() && tally.is_some());
         Reading { plan, counters, placed, tally, call, buying, now, told, unseen: 0 }
     }
@@ -301,7 +304,7 @@ impl<'a, 's> Judging<'a, 's> {
         placed: &Placed,
         counter: Counter<'s>,
         call: &Call,
-        carrier: Option<(&str, Tariff)>,
+        carrier: Option<Quote>,
     ) -> Option<String> {
         let step = |result, why| step(rule, carrier, result, why);
         let Some((key, tally)) = counter else {
@@ -372,10 +375,11 @@ impl<'a, 's> Judging<'a, 's> {
         } else {
             Order::Cost
         };
+        let rate = |place: usize| candidates[place].tariff.map_or(Rate(0), |it| it.rate);
         let rank = |place: usize| match order {
             Order::Cost => 0.0,
             Order::Quality => -scores[place].0,
-            Order::Blend => candidates[place].tariff.rate.to_f64().max(1e-9) / scores[place].0,
+            Order::Blend => rate(place).to_f64().max(1e-9) / scores[place].0,
         };
         places.sort_by(|&a, &b| {
             candidates[a]
@@ -393,7 +397,7 @@ impl<'a, 's> Judging<'a, 's> {
         }
         for (rank, &place) in places.iter().enumerate() {
             self.trace.all(|| {
-                let Candidate { name, tariff, is_demoted, .. } = candidates[place];
+                let Candidate { name, is_demoted, .. } = candidates[place];
                 let score = scores
                     .get(place)
                     .map(|(score, _)| format!(", quality {score:.3}"))
@@ -401,7 +405,7 @@ impl<'a, 's> Judging<'a, 's> {
                 let why = format!(
                     "number {} in the order: rate {}{score}{}",
                     rank + 1,
-                    tariff.rate,
+                    rate(place),
                     if is_demoted { ", demoted" } else { "" }
                 );
                 Step::carrier(
@@ -413,7 +417,7 @@ impl<'a, 's> Judging<'a, 's> {
         }
         let route = |&place: &usize| Route {
             carrier: candidates[place].name,
-            tariff: Some(candidates[place].tariff),
+            tariff: candidates[place].tariff,
         };
         places.iter().take(routing.max_routes).map(route).collect()
     }

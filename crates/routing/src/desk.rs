@@ -276,7 +276,7 @@ fn rate<'p>(
     scratch: &mut numdip_rating::Scratch<'p>,
 ) -> Result<()> {
     let is_new = before.is_none_or(|before| !before.is_alike(call));
-    // A table that was missing may be back.
+    // A deck that was missing may be back.
     let lacks_price = call.needs_price && call.selling.is_none();
     if call.decision.is_none() && (is_new || lacks_price) {
         plan.describe(call, scratch).map_err(fault)?;
@@ -314,10 +314,8 @@ fn choose<'f, 'a>(found: &'f Found<'a>, event: &Event) -> Result<Option<&'f (Loc
 /// Whether an event starts another call, under the id of one that is over.
 #[inline]
 fn is_of_a_later_call(event: &Event, known: &Call) -> bool {
-    let (Some(Kind::Start), Some(end)) = (event.kind, known.end) else { return false };
-    let are_known = event.called != Party::Unknown && known.called != Party::Unknown;
     let is_of_a_leg = !event.leg.is_empty() || !event.carrier.is_empty();
-    event.time.map_or(are_known && !is_of_a_leg && event.called != known.called, |time| time > end)
+    event.kind == Some(Kind::Start) && !is_of_a_leg && known.is_over_before(event.time)
 }
 
 /// Gives a new call its place among those that were `found` by its id.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use numdip_events::{Call, Decision, MAX_TEXT_BYTES, Party, Refusal, Route};
-use numdip_rating::{Probe, Rate, Scratch, Tariff};
+use numdip_rating::{Probe, Scratch, Tariff};
 
 use crate::decide::{Step, Trace};
 use crate::plan::rated_number;
@@ -32,19 +32,18 @@ pub struct Request<'a> {
 pub(crate) struct Candidate<'a> {
     pub(crate) name: &'a str,
     pub(crate) carrier: &'a Carrier,
-    pub(crate) tariff: Tariff,
+    /// Only the carrier of a call that is replayed may have none.
+    pub(crate) tariff: Option<Tariff>,
     /// The account may use it without a rule's say.
     pub(crate) is_allowed: bool,
     pub(crate) is_demoted: bool,
 }
 
 impl<'a> Candidate<'a> {
-    /// The carrier that a record names, which took its call whether or not it is among those `offered`.
-    fn taken(name: &'a str, offered: Vec<Self>) -> Self {
-        static UNKNOWN: LazyLock<Carrier> = LazyLock::new(Carrier::default);
-        let tariff = Tariff { rate: Rate(0), fee: Rate(0), least_s: 1, step_s: 1 };
-        let unknown = Self { name, carrier: &UNKNOWN, tariff, is_allowed: true, is_demoted: false };
-        offered.into_iter().find(|it| it.name == name).unwrap_or(unknown)
+    /// The carrier that a record names, which took its call whatever the settings say.
+    fn taken(name: &'a str, tariff: Option<Tariff>) -> Self {
+        static ANY: LazyLock<Carrier> = LazyLock::new(Carrier::default);
+        Self { name, carrier: &ANY, tariff, is_allowed: true, is_demoted: false }
     }
 }
 
@@ -190,7 +189,8 @@ impl Plan {
         if let Some(leg) =
             recorded.and_then(|call| call.legs.last()).filter(|leg| !leg.carrier.is_empty())
         {
-            offer.candidates = vec![Candidate::taken(leg.carrier, offer.candidates)];
+            let tariff = self.quote(leg.carrier, call, scratch).map_err(fault)?;
+            offer.candidates = vec![Candidate::taken(leg.carrier, tariff)];
         }
         Ok(offer)
     }
@@ -241,7 +241,7 @@ impl Plan {
                         candidates.push(Candidate {
                             name,
                             carrier,
-                            tariff,
+                            tariff: Some(tariff),
                             is_allowed,
                             is_demoted: false,
                         });
@@ -258,7 +258,7 @@ impl Plan {
         if candidates.is_empty() && lacks_deck {
             return Err(fault("a carrier's deck is missing or damaged"));
         }
-        candidates.sort_by_key(|it| (it.tariff.rate, it.tariff.fee));
+        candidates.sort_by_key(|it| it.tariff.map(|tariff| (tariff.rate, tariff.fee)));
         Ok(candidates)
     }
 }

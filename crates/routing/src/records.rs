@@ -35,6 +35,9 @@ const NAMES: [&[&str]; 16] = [
     &["disposition"],
 ];
 
+/// Past this, an end stands for "not yet".
+const LONGEST_SPAN_MS: i64 = 7 * 24 * 3600 * 1000;
+
 /// Files of finished calls.
 pub struct Records<'a> {
     /// The files.
@@ -193,17 +196,21 @@ impl Parsing<'_> {
             [cost, price].map(|text| Money::read(without_currency(text).as_bytes()));
         // A word such as NULL says that there is none.
         for (name, text, given) in [("cost", cost, given_cost), ("price", price, given_price)] {
-            if given.is_none() && text.contains(|it: char| it.is_ascii_digit()) {
+            if given.is_none() && text.contains(char::is_numeric) {
                 return Ok(Err(format!(
                     "{name} {text:.40?} is not clearly an amount; write it as 1234.5"
                 )));
             }
         }
         let end = self.time(batch, end)?;
-        let talk = answer
-            .zip(end)
-            .filter(|_| duration.is_empty())
-            .map_or(talk, |(answer, end)| (end - answer).max(0));
+        let span =
+            answer.zip(end).filter(|_| duration.is_empty()).map(|(answer, end)| end - answer);
+        if span > Some(LONGEST_SPAN_MS) {
+            return Ok(Err(
+                "it has no duration, and its end is over a week after its answer".into()
+            ));
+        }
+        let talk = span.map_or(talk, |span| span.max(0));
         let party = |text| Party::read(text, self.plan.reader());
         Ok(Ok(Call {
             id,
@@ -287,8 +294,11 @@ impl<'a> Job for Parsing<'a> {
             call.write_to(&mut calls.images);
             let start =
                 columns[0].and_then(|column| row.cell(column)).map_or(&[][..], |it| it.text);
-            let starts = match in_either_order.read(start.trim_ascii()) {
-                Ok(Reading::Ambiguous { dmy, mdy }) => [dmy, mdy],
+            let begins_with_year =
+                start.get(..4).is_some_and(|it| it.iter().all(u8::is_ascii_digit));
+            let starts = match (!begins_with_year).then(|| in_either_order.read(start.trim_ascii()))
+            {
+                Some(Ok(Reading::Ambiguous { dmy, mdy })) => [dmy, mdy],
                 _ => [call.began(); 2],
             };
             calls.ends.push((calls.images.len(), Mark { print, starts }));

@@ -87,9 +87,12 @@ export async function live({ main, attempt, every }) {
 
   const listChoices = async () => {
     for (const [place, name] of DIMENSIONS.entries()) {
-      const seen = (await stats({ since: start(), group_by: name, measures: "attempts" })).map(
-        (it) => it[name],
-      );
+      const rows = await stats({
+        since: start(),
+        group_by: name,
+        measures: "attempts,channels_max",
+      });
+      const seen = rows.map((it) => it[name]);
       const values = [...new Set([...seen, narrowing[place].value])].filter(Boolean).sort();
       offer(narrowing[place], [["", "All"], ...values.map((it) => [it])]);
     }
@@ -102,7 +105,7 @@ export async function live({ main, attempt, every }) {
     );
     const asked = { since: start(), group_by: by };
     const all = await stats({ ...asked, measures: MEASURES }, terms);
-    const groups = all.filter((it) => it.attempts > 0);
+    const groups = all.filter((it) => it.attempts > 0 || it.channels_max > 0);
     const busiest = groups.toSorted((a, b) => b.attempts - a.attempts).slice(0, MAX_LINES);
     const names = groups.filter((it) => busiest.includes(it)).map((it) => text(it[by]));
     const only =
@@ -166,7 +169,11 @@ export async function live({ main, attempt, every }) {
     };
     refresh(
       totals,
-      table([[capital(by || "period"), key], ...TOTALS], groups, "No call began in this period."),
+      table(
+        [[capital(by || "period"), key], ...TOTALS],
+        groups,
+        "There were no calls in this period.",
+      ),
     );
   };
 

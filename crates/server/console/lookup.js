@@ -43,9 +43,9 @@ function found(answer) {
 export async function lookup({ main, attempt }) {
   const all = await tables();
   const names = all.map((it) => it.table);
-  // Rate decks seldom have a region, so they are asked in that of the other tables, if those agree.
-  const regions = new Set(all.map((it) => it.sources?.[0]?.numbers.region).filter(Boolean));
-  const inRegion = regions.size === 1 ? `?region=${[...regions][0]}` : "";
+  // Rate decks seldom have a region, so they are asked in one that another table has.
+  const regionOf = new Map(all.map((it) => [it.table, it.sources?.[0]?.numbers.region]));
+  const region = select([...new Set(regionOf.values())].filter(Boolean).map((it) => [it]));
   if (names.length === 0)
     return main.append(note("There are no tables yet. `numdip load` makes one."));
   const [query, table] = [
@@ -55,6 +55,7 @@ export async function lookup({ main, attempt }) {
   const results = element("div", { ariaLive: "polite" });
   /** @param {string} name */
   const ask = async (name) => {
+    const inRegion = region.value && !regionOf.get(name) ? `?region=${region.value}` : "";
     const reply = await send(`v1/lookup/${encodeURIComponent(name)}${inRegion}`, {
       body: [query.value],
       expected: [421, 503],
@@ -63,6 +64,7 @@ export async function lookup({ main, attempt }) {
     return { ...(answer[0] ?? answer), table: name };
   };
   const submit = async () => {
+    results.replaceChildren();
     const answers = await Promise.all((table.value ? [table.value] : names).map(ask));
     const others = Map.groupBy(
       answers.filter((it) => !it.record),
@@ -80,6 +82,7 @@ export async function lookup({ main, attempt }) {
   const fields = row(
     field("A number in any spelling, or an id", query, "wide"),
     field("Table", table),
+    ...(region.length > 1 ? [field("Region, if a table has none", region)] : []),
     submitButton("Look up"),
   );
   main.append(

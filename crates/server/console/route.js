@@ -66,6 +66,7 @@ export async function route({ main, attempt }) {
   ];
   const results = element("div", { ariaLive: "polite" });
   const submit = async () => {
+    results.replaceChildren();
     const body = {
       account: account.value.trim(),
       caller: caller.value,

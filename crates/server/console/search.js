@@ -16,7 +16,7 @@ import {
 
 const ROWS_SHOWN = 200;
 const HINT =
-  "Type a value, in which * and ? are wildcards, or begin with an operator: ~555, !=closed, >800, is (202) 555-0143, in TABLE.";
+  "Type a value, in which * and ? are wildcards, or begin with an operator: ~555, !=closed, >800, is (202) 555-0143, in TABLE. A value that begins like one needs = before it.";
 const OPERATOR = /^([=~<>]|![=~]|(is|in|not in) )/;
 
 /**
@@ -67,6 +67,7 @@ export async function search({ main, attempt }) {
     return /** @type {const} */ ([`v1/scan/${encodeURIComponent(chosen.value)}`, { body }]);
   };
   const submit = async () => {
+    results.replaceChildren();
     const [rows, [total]] = await Promise.all([
       lines(...request({ limit: ROWS_SHOWN })),
       lines(...request({ count: true })),

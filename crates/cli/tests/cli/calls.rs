@@ -422,6 +422,9 @@ fn a_replay_judges_the_carrier_that_took_each_call() {
         "rules = [{ name = 'r', per = ['carrier'], measure = 'attempts', window = '1h', max = 1 }]",
     );
     assert_eq!(dir.objects("calls replay calls --config rules").len(), 1);
+    dir.write("calls", "start,called,carrier,duration,cost\n2025-01-10,+12025550143,beta,1,5\n2025-01-10T00:01,+12025550143,beta,1,5\n");
+    dir.write("rules", "rules = [{ name = 'r', measure = 'spend', window = '1h', max = 1 }]");
+    assert_eq!(dir.objects("calls replay calls --config rules").len(), 1);
 }
 
 #[test]

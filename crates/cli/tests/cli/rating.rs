@@ -114,6 +114,13 @@ fn a_bare_lrn_is_in_the_country_of_the_number_called() {
 }
 
 #[test]
+fn a_routing_code_is_no_number() {
+    let dir = with_deck("prefix,rate\n49,0.01\n49176,0.3\n", "");
+    dir.write("calls", "called,lrn,duration\n+491761234567,26201,60\n");
+    assert_eq!(dir.summary("rate calls --deck deck --dry-run")["cost"], "0.3");
+}
+
+#[test]
 fn nothing_is_rated_by_a_column_that_is_missing_or_empty() {
     let dir = with_deck("prefix,rate\n1,0.6\n", "");
     let calls = "called,duration,disposition\n+12025550143,,ANSWERED\n+12025550143,,BUSY\n";

@@ -27,11 +27,17 @@ fn is_same(ours: &Call, theirs: &Call) -> bool {
     let is_reused = second.decision.is_some()
         && !first.is_live()
         && second.heard_at - first.heard_at >= REPEAT_MS;
+    let is_another = |one: &Call, other: &Call| {
+        let went_ahead = one.refusal().is_some() && other.answered_at().is_some();
+        other.decision.is_none() && (went_ahead || one.is_over_before(other.start))
+    };
     let is_asked_twice = ours.decision.is_some() && theirs.decision.is_some();
     (ours.account == theirs.account || ours.account.is_empty() || theirs.account.is_empty())
         && (!is_asked_twice
             || fits(&ours.caller, &theirs.caller) && fits(&ours.called, &theirs.called))
         && !is_reused
+        && !is_another(ours, theirs)
+        && !is_another(theirs, ours)
 }
 
 /// Of two images, the one that ranks higher gives the call its decision and its price.

@@ -50,7 +50,7 @@ impl Plan {
             call.jurisdiction =
                 Jurisdiction::of(states, call.caller.number(), called, at, scratch)?;
         }
-        if let Some(account) = account.filter(|_| self.can_rate(call)) {
+        if let Some(account) = account {
             call.selling = tariff(self.deck_of(account), account.rate_by, call, scratch)?;
         }
         Ok(())
@@ -58,15 +58,22 @@ impl Plan {
 
     /// With no region, an LRN's national digits have been read as a number abroad, or as none.
     fn national_lrn(&self, lrn: &Party, called: Number) -> Option<Number> {
-        if *lrn == Party::Unknown || self.reader.options().region.is_some() {
+        let is_at_home = lrn.number().is_some_and(|it| it.country_code() == called.country_code());
+        if *lrn == Party::Unknown || is_at_home || self.reader.options().region.is_some() {
             return None;
         }
         self.reader.read_beside(called, lrn.to_string().trim_start_matches('+').as_bytes()).ok()
     }
 
-    /// A number that cannot be dipped is not taken to be unported.
-    fn can_rate(&self, call: &Call) -> bool {
-        !self.cannot_dip || call.lrn != Party::Unknown
+    /// What a carrier charges for a call, if it has a deck.
+    pub(crate) fn quote<'p>(
+        &'p self,
+        carrier: &str,
+        call: &Call,
+        scratch: &mut Scratch<'p>,
+    ) -> numdip_store::Result<Option<Tariff>> {
+        let Some(supplier) = self.supplier(carrier) else { return Ok(None) };
+        tariff(supplier.deck.as_deref(), supplier.carrier.rate_by, call, scratch)
     }
 
     /// Finds what the carrier that answered a call charges for it.
@@ -81,13 +88,7 @@ impl Plan {
         let name = call.tried().last().map_or("", |leg| leg.carrier);
         let quoted =
             call.routes().iter().find(|route| route.carrier == name).and_then(|route| route.tariff);
-        call.buying = match self.supplier(name).filter(|_| quoted.is_none() && self.can_rate(call))
-        {
-            Some(supplier) => {
-                tariff(supplier.deck.as_deref(), supplier.carrier.rate_by, call, scratch)?
-            }
-            None => quoted,
-        };
+        call.buying = if quoted.is_some() { quoted } else { self.quote(name, call, scratch)? };
         Ok(())
     }
 }

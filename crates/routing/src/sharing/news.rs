@@ -64,7 +64,9 @@ impl News {
             let key = key_of(group, counters.seed, |it| {
                 hash(alert.per.get(it.name()).map_or("", String::as_str))
             });
-            Some((key, owner_of(group, hash(&alert.account)), mark_of(counters, key, &alert.rule)))
+            let mark =
+                mark_of(counters, key, &alert.rule).filter(|it| it.alert.action == alert.action);
+            Some((key, owner_of(group, hash(&alert.account)), mark))
         };
         match self {
             Self::Alert(alert) => {
@@ -80,9 +82,10 @@ impl News {
                 mark.filter(is_held).map(|_| Note::Lift(key, alert.rule))
             }
             Self::Credit(account, id, amount) => {
-                let is_known =
-                    counters.purse(&account).is_some_and(|purse| purse.credits.contains_key(&id));
-                (!is_known).then_some(Note::Credit(account, id, amount))
+                let known = counters.purse(&account).and_then(|purse| purse.credits.get(&id));
+                known
+                    .is_none_or(|&known| amount < known)
+                    .then_some(Note::Credit(account, id, amount))
             }
         }
     }

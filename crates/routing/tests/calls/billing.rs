@@ -59,11 +59,20 @@ fn an_end_is_known_again_though_its_call_began_before_the_horizon() {
 }
 
 #[test]
-fn a_call_is_priced_once_a_missing_table_is_back() {
-    let mut site = Site::new(plan("", "portability.tables = ['ported']"));
-    site.event("1 start account=paid called=2025550143");
-    site.event("2 end account=paid called=2025550143 duration=60");
-    assert_eq!(charged(&site), "0");
+fn a_start_by_a_clock_that_is_ahead_is_no_later_call() {
+    let site = Site::new(plan("", ""));
+    let start = format!("1 start account=paid called=2025550143 time={}", START + 30_000);
+    for is_news in [true, false] {
+        assert_eq!([&start, "1 end duration=60"].map(|it| site.event(it)), [is_news; 2]);
+    }
+}
+
+#[test]
+fn a_call_is_priced_once_a_missing_deck_is_back() {
+    let mut site = Site::new(plan("", ""));
+    let settings = numdip_routing::Settings::read(crate::PARTIES).unwrap();
+    site.plan = numdip_routing::Plan::new(settings.into(), &|_| None);
+    site.event("1 start account=paid called=+12025550143");
     site.plan = plan("", "");
     site.event("1 end duration=60");
     assert_eq!(charged(&site), "1.8");

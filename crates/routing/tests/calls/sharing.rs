@@ -308,6 +308,30 @@ fn one_call_may_have_a_whole_balance_and_a_new_site_learns_of_old_charges() {
 }
 
 #[test]
+fn sites_agree_on_calls_that_share_an_id_and_on_a_top_up_with_two_amounts() {
+    let (sites, memories) = sites("");
+    let mut net = Net::new(&sites, &memories, START);
+    for (site, amount) in sites.iter().zip([30_000_000, 20_000_000]) {
+        site.desk().credit(&site.plan, START, "paid", "twice", Money(amount)).unwrap();
+    }
+    net.quieten();
+    net.ask(0, 1, "b", "+33142000000");
+    net.quieten();
+    net.event(0, 1, &[("event", "end"), ("duration", "60")]);
+    for (after, duration) in [(0, "100"), (200_000, "10")] {
+        let [start, end] = [0, 100_000].map(|more| (START + after + more).to_string());
+        let parties = [("account", "paid"), ("called", "2025550143")];
+        net.event(0, 2, &[("event", "start"), ("time", &start), parties[0], parties[1]]);
+        net.event(0, 2, &[("event", "end"), ("time", &end), ("duration", duration)]);
+        net.quieten();
+    }
+    for site in &sites {
+        assert_eq!(site.desk().balance(net.now, "paid").balance, Money(16_700_000));
+        assert_eq!(site.totals(&["account=b"])["answered"], 1);
+    }
+}
+
+#[test]
 fn through_any_faults_no_balance_is_overspent_and_counts_end_exact() {
     for seed in 0..8 {
         let ((mut sites, mut memories), mut random) =

@@ -44,6 +44,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// Whether its output, wherever that is now, would be harmed by being taken for a new file.
+    fn has_lasting_edits(&self) -> bool {
+        self.from.is_empty() && (self.replaced_by || !self.added.is_empty())
+    }
     /// The output's bytes and, if they are compressed, what is in them.
     fn forms(&self) -> impl Iterator<Item = Content> {
         [Content { bytes: self.output.0, checksum: self.checksum }].into_iter().chain(self.content)
@@ -57,7 +61,7 @@ pub(super) struct Ledger {
     entries: Vec<Entry>,
     by_name: HashMap<String, Vec<usize>>,
     by_size: HashMap<u64, Vec<usize>>,
-    /// Some output would be harmed if it were enriched as a new file.
+
     has_lasting_edits: bool,
     _lock: Option<Lock>,
 }
@@ -83,7 +87,8 @@ impl Ledger {
         let lines = text.split(|&byte| byte == b'\n');
         let mut ledger =
             Self::of(path, lines.filter_map(|line| serde_json::from_slice(line).ok()).collect());
-        if !tree.dry_run && ledger.entries.len() > 3 * ledger.by_name.len() {
+        let passing = ledger.entries.iter().filter(|entry| !entry.has_lasting_edits()).count();
+        if !tree.dry_run && passing > 3 * ledger.by_name.len() {
             ledger = ledger.without_history(folder);
             numdip_durable::write(&tree.disk, &ledger.path, &lines_of(&ledger.entries))?;
         }
@@ -96,13 +101,15 @@ impl Ledger {
             by_name.entry(entry.name.clone()).or_default().push(place);
             entry.forms().for_each(|form| by_size.entry(form.bytes).or_default().push(place));
         }
-        let has_lasting_edits = entries.iter().any(|it| it.replaced_by || !it.added.is_empty());
+        let has_lasting_edits = entries.iter().any(Entry::has_lasting_edits);
         Self { path, entries, by_name, by_size, has_lasting_edits, _lock: None }
     }
 
-    /// Keeps each name's last entry, and the one that describes its file.
+    /// Keeps each name's last entry, the one that describes its file, and those of lasting edits.
     fn without_history(self, folder: &Path) -> Self {
-        let mut kept = Vec::new();
+        let mut kept = Vec::from_iter(
+            (0..self.entries.len()).filter(|&it| self.entries[it].has_lasting_edits()),
+        );
         for (name, places) in &self.by_name {
             let stamp = fs::metadata(folder.join(name)).ok().map(|file| Stamp::of(&file));
             kept.extend(
