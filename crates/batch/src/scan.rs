@@ -209,11 +209,11 @@ impl<'a> Scan<'a> {
 impl Spec {
     /// The columns of the groups' rows; none if there are no groups.
     fn group_columns(&self) -> Vec<String> {
-        self.group_by
-            .iter()
-            .cloned()
-            .chain(self.aggregates.iter().map(Aggregate::to_string))
-            .collect()
+        let groups = Vec::from_iter(self.group_by.iter().map(String::as_str));
+        crate::line::distinct_names(
+            &groups,
+            &Vec::from_iter(self.aggregates.iter().map(Aggregate::to_string)),
+        )
     }
 }
 

@@ -185,7 +185,10 @@ impl Judge<'_> {
             Test::Regex(regex) => regex.is_match(text),
             Test::Is(reader, number) => reader.read(text) == Ok(*number),
             Test::IsUnder(reader, prefix) => {
-                reader.read(text).is_ok_and(|number| prefix.covers(number))
+                // The key of a table of prefixes or ranges is no number.
+                let begins_so =
+                    |_| text.starts_with(b"+") && text.starts_with(prefix.to_string().as_bytes());
+                reader.read(text).map_or_else(begins_so, |number| prefix.covers(number))
             }
             Test::Compare(Bound::Number(_, Some(bound)), passes)
                 if let Some(number) = small_integer(text) =>

@@ -204,6 +204,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn many_runs_are_merged_only_with_those_of_their_size() {
+        let (mut sorter, count) = (Sorter::new(0, None), 2 * (MAX_RUNS + 1) + 3);
+        for key in (0..count as u8).rev() {
+            sorter.push(&[key], &[]).and_then(|()| sorter.spill()).unwrap();
+        }
+        assert_eq!(Vec::from_iter(sorter.runs.iter().map(|run| run.0)), [1, 1, 0, 0, 0]);
+        let mut keys = Vec::new();
+        sorter.finish(|key, _| keys.write_all(key).map(ControlFlow::Continue)).unwrap();
+        assert!(keys.into_iter().eq(0..count as u8));
+    }
+
+    #[test]
     fn any_memory_and_limit_give_the_first_records_in_order() {
         let mut random = fastrand::Rng::with_seed(3);
         for (memory, limit) in [(0, None), (0, Some(700)), (1 << 30, Some(10)), (1 << 30, None)] {

@@ -147,6 +147,32 @@ fn workbooks_and_parquet_go_out_and_come_back() {
 }
 
 #[test]
+fn a_formula_needs_its_result() {
+    let workbook = |cell: &str| {
+        let sheet =
+            format!("<worksheet><sheetData><row r=\"1\">{cell}</row></sheetData></worksheet>");
+        let office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+        let link = |kind, target| {
+            format!(
+                "<Relationships><Relationship Id=\"a\" Type=\"{office}/{kind}\" Target=\"{target}\"/></Relationships>"
+            )
+        };
+        zip(&[
+            ("_rels/.rels", link("officeDocument", "xl/workbook.xml").as_bytes()),
+            (
+                "xl/workbook.xml",
+                b"<workbook><sheets><sheet name=\"s\" r:id=\"a\"/></sheets></workbook>",
+            ),
+            ("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/s.xml").as_bytes()),
+            ("xl/worksheets/s.xml", sheet.as_bytes()),
+        ])
+    };
+    let scan = |cell| Dir::new().write("deck", workbook(cell)).run("scan deck --columns rate");
+    assert_eq!(scan("<c r=\"A1\"><f>1+1</f><v>2</v></c>").exits(0), "rate\n2\n");
+    scan("<c r=\"A1\"><f>1+1</f><v></v></c>").fails_with(&["row 1", "save it"]);
+}
+
+#[test]
 fn a_rate_deck_is_found_in_its_workbook() {
     let mut workbook = Workbook::new();
     workbook.add_worksheet().set_name("Terms").unwrap().write(0, 0, "Prices exclude tax").unwrap();

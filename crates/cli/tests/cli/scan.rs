@@ -223,3 +223,26 @@ fn the_start_of_a_number_is_read_alike_with_a_region_and_without() {
         assert_eq!(Dir::new().pipe(&line, "n\n+5215512345678\n").exits(0), "1\n");
     }
 }
+
+#[test]
+fn a_value_that_holds_another_delimiter_changes_nothing() {
+    let dir = Dir::new();
+    for odd in ["Bob; Cy", "Bob|2025550100", "Bob\tCy"] {
+        for (rows, place) in [(2, 1), (3, 1), (3, 2), (60, 50), (200, 98)] {
+            let name = |row| if row == place { odd } else { "Ann" };
+            let text = String::from_iter((0..rows).map(|row| format!("Easton,{}\n", name(row))));
+            dir.write("people", format!("town,name\n{text}"));
+            assert_eq!(dir.ok("scan people --count"), format!("{rows}\n"), "{odd} {place}");
+        }
+    }
+    dir.write("names", "name\nAnn\nBob; Cy\nDi\n");
+    assert_eq!(dir.ok("scan names --count"), "3\n");
+}
+
+#[test]
+fn a_prefix_finds_the_prefixes_under_it() {
+    let dir = Dir::new();
+    dir.write("deck", "p,count\n1202555,1\n1303,1\n").ok("load t deck --key p --match prefix");
+    let mut scan = dir.command("scan --table t --group-by count --where");
+    assert_eq!(scan.arg("key is +1202*").output().unwrap().stdout, b"count,count_2\n1,1\n");
+}

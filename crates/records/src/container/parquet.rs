@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use parquet::basic::Compression;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
@@ -24,6 +25,12 @@ pub(super) fn open(file: File) -> Result<Stream, Problem> {
     let schema = file.metadata().file_metadata().schema_descr();
     if schema.num_columns() > MAX_COLUMNS {
         return Err(Problem::TooManyColumns);
+    }
+    let mut chunks = file.metadata().row_groups().iter().flat_map(|group| group.columns());
+    if chunks.any(|it| matches!(it.compression(), Compression::BROTLI(_) | Compression::LZO)) {
+        let problem =
+            "its Brotli or LZO compression is not read; write it with zstd, snappy or gzip";
+        return Err(Problem::Invalid(problem.into()));
     }
     let mut header = Vec::new();
     for column in schema.columns() {
@@ -167,12 +174,20 @@ impl<T: DataType<T: Value>> Typed<T> {
         let (mut array, mut item) = (Vec::new(), Vec::new());
         loop {
             item.clear();
-            if self.push_value(&mut item) {
-                array.push(if array.is_empty() { b'[' } else { b',' });
-                push_json_string(&mut array, &String::from_utf8_lossy(&item));
+            let is_defined = self.push_value(&mut item);
+            let is_last = self.repetitions.get(self.next_level).is_none_or(|&level| level == 0);
+            if array.is_empty() && is_last && !is_defined {
+                return array;
             }
-            if self.repetitions.get(self.next_level).is_none_or(|&level| level == 0) {
-                array.extend((!array.is_empty()).then_some(b']'));
+            array.push(if array.is_empty() { b'[' } else { b',' });
+            // A null keeps the items of a list's leaves in step.
+            if is_defined {
+                push_json_string(&mut array, &String::from_utf8_lossy(&item));
+            } else {
+                array.extend_from_slice(b"null");
+            }
+            if is_last {
+                array.push(b']');
                 return array;
             }
         }

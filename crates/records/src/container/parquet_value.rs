@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::io::Write;
 
+use jiff::SignedDuration;
 use jiff::fmt::temporal::DateTimePrinter;
-use jiff::tz::Offset;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
@@ -15,6 +15,8 @@ pub(super) enum Meaning {
     Plain,
     Unsigned,
     Uuid,
+    HalfFloat,
+    Interval,
     Decimal { scale: usize },
     Date,
     Clock { nanoseconds: i128 },
@@ -37,6 +39,8 @@ impl Meaning {
                 Self::Clock { nanoseconds: nanoseconds(&time.unit) }
             }
             (Some(LogicalType::Uuid), _) => Self::Uuid,
+            (Some(LogicalType::Float16), _) => Self::HalfFloat,
+            (_, ConvertedType::INTERVAL) => Self::Interval,
             (_, ConvertedType::TIMESTAMP_MILLIS) => {
                 Self::Timestamp { nanoseconds: 1_000_000, utc: true }
             }
@@ -66,7 +70,8 @@ fn push_integer(value: i128, meaning: Meaning, out: &mut Vec<u8>) {
     const PRINTER: DateTimePrinter = DateTimePrinter::new().separator(b' ');
     // A time past the year 9999, which some writers use for "never", stays a number.
     let civil = |nanoseconds: i128| {
-        Some(Offset::UTC.to_datetime(jiff::Timestamp::from_nanosecond(value * nanoseconds).ok()?))
+        let since = SignedDuration::try_from_nanos_i128(value * nanoseconds)?;
+        jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0).checked_add(since).ok()
     };
     match meaning {
         Meaning::Date if let Some(time) = civil(86_400_000_000_000) => show(out, time.date()),
@@ -120,13 +125,20 @@ impl Value for Int96 {
 impl Value for ByteArray {
     fn push(&self, meaning: Meaning, out: &mut Vec<u8>) {
         match (meaning, self.data()) {
-            (Meaning::Decimal { .. }, bytes @ [first, ..]) if bytes.len() <= 16 => {
+            (Meaning::Decimal { .. }, bytes @ [first, ..]) => {
                 let sign = i128::from(*first as i8 >> 7);
-                push_integer(
-                    bytes.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte)),
-                    meaning,
-                    out,
-                );
+                let more =
+                    |value: i128, &byte| value.checked_mul(256)?.checked_add(i128::from(byte));
+                match bytes.iter().try_fold(sign, more) {
+                    Some(value) => push_integer(value, meaning, out),
+                    // It has over 38 digits. This is what a spreadsheet shows for too many.
+                    None => out.extend_from_slice(b"#NUM!"),
+                }
+            }
+            (Meaning::HalfFloat, &[low, high]) => show(out, half::f16::from_le_bytes([low, high])),
+            (Meaning::Interval, bytes) if let (&[months, days, ms], []) = bytes.as_chunks() => {
+                let [months, days, ms] = [months, days, ms].map(u32::from_le_bytes);
+                show(out, format_args!("P{months}M{days}DT{}S", f64::from(ms) / 1000.0));
             }
             (Meaning::Uuid, bytes) => bytes.iter().enumerate().for_each(|(place, byte)| {
                 show(
@@ -145,5 +157,27 @@ impl Value for ByteArray {
 impl Value for FixedLenByteArray {
     fn push(&self, meaning: Meaning, out: &mut Vec<u8>) {
         ByteArray::push(self, meaning, out);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(value: impl Value, meaning: Meaning) -> String {
+        let mut out = Vec::new();
+        value.push(meaning, &mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn rare_types_and_the_last_day_are_text_too() {
+        let wide = |fill, last| ByteArray::from([&[fill; 31][..], &[last]].concat());
+        assert_eq!(text(wide(0, 42), Meaning::Decimal { scale: 4 }), "0.0042");
+        assert_eq!(text(wide(0xff, 0xfe), Meaning::Decimal { scale: 1 }), "-0.2");
+        assert_eq!(text(ByteArray::from(vec![0, 0x3e]), Meaning::HalfFloat), "1.5");
+        let interval = [1_u32, 2, 3500].map(u32::to_le_bytes).concat();
+        assert_eq!(text(ByteArray::from(interval), Meaning::Interval), "P1M2DT3.5S");
+        assert_eq!(text(2_932_896, Meaning::Date), "9999-12-31");
     }
 }

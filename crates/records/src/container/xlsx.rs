@@ -32,11 +32,16 @@ pub(super) fn open(reader: &Reader, file: File) -> Result<Stream, Problem> {
         (column..width).try_for_each(|_| out.write_all(b","))?;
         out.write_all(b"\n")
     };
-    while let Some(cell) = cells.next_cell().map_err(damaged)? {
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
         text.clear();
-        push_value(&mut text, cell.get_value())?;
-        let place = cell.get_position();
-        if text.is_empty() {
+        push_value(&mut text, &cell.value)?;
+        let place = cell.pos;
+        if cell.formula.is_some() && cell.value == DataRef::Empty {
+            return Err(Problem::Invalid(format!(
+                "the formula in row {} has never been worked out; open the workbook in a spreadsheet, and save it",
+                place.0 + 1
+            )));
+        } else if text.is_empty() {
             continue;
         } else if place.1 as usize >= MAX_COLUMNS {
             return Err(Problem::TooManyColumns);
@@ -164,8 +169,10 @@ fn push_value(out: &mut Vec<u8>, value: &DataRef) -> io::Result<()> {
 
 fn push_time(out: &mut Vec<u8>, time: &ExcelDateTime) -> io::Result<()> {
     if time.is_duration() || time.as_f64() < 1.0 {
-        let seconds = (time.as_f64() * 86_400.0).round() as i64;
-        return write!(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+        let ms = (time.as_f64().abs() * 86_400_000.0).round() as i64;
+        let (sign, seconds) = (if time.as_f64() < 0.0 { "-" } else { "" }, ms / 1000);
+        write!(out, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+        return if ms % 1000 == 0 { Ok(()) } else { write!(out, ".{:03}", ms % 1000) };
     }
     let (year, month, day, hour, minute, second, millisecond) = time.to_ymd_hms_milli();
     write!(out, "{year:04}-{month:02}-{day:02}")?;

@@ -142,17 +142,12 @@ fn sample<'a>(reader: &Reader, format: InputFormat, head: Head<'a>) -> Option<(S
         let support = if is_lone { 0 } else { sample.support };
         let is_named_width = sample.width == reader.options.columns.len() && support > 0;
         let is_default = support == 0 && sample.dialect.delimiter == b',';
-        let share = 100 * support
-            / sample.rows().filter(|row| !sample.is_title(row)).count().max(support).max(1);
-        let has_data = support > 0 && sample.rows().any(|row| sample.is_data(row));
-        (
-            held,
-            is_named_width,
-            has_data,
-            share,
-            if support > 0 { sample.width } else { 0 },
-            is_default,
-        )
+        let body = sample.rows().skip_while(|row| sample.is_title(row)).count();
+        let share = 100 * support / body.max(support).max(1);
+        let has_data = 3 * support > body && sample.rows().any(|row| sample.is_data(row));
+        let is_of_most = 2 * support > sample.rows().count();
+        let width = if support > 0 { sample.width } else { 0 };
+        (held, is_named_width, support.min(2), has_data, share, is_of_most, width, is_default)
     });
     Some((best?, top))
 }

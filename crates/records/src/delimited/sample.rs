@@ -12,6 +12,9 @@ const DATA_ROWS: usize = 12;
 /// How far down a header is looked for.
 const MAX_ROWS: usize = 100;
 
+/// More lines than this above a header that has no rows are themselves the rows.
+const MAX_TITLES: usize = 8;
+
 /// A line of the head that is not blank.
 pub(super) struct Line {
     /// Without the line ending.
@@ -66,6 +69,14 @@ impl<'a> Sample<'a> {
             .map(|run| (run.len(), run[0]))
             .min_by_key(|&(rows, _)| Reverse(rows))
             .unwrap_or((0, 1));
+        // One divided line among undivided ones is a value that holds the delimiter, and no table.
+        let is_divided = |row: Option<&Line>| row.is_some_and(|row| row.fields.len() > 1);
+        let is_stray = sample.rows().filter(|row| row.fields.len() > 1).count() == 1
+            && !is_divided(sample.rows().next())
+            && (rows > MAX_TITLES || !is_divided(sample.rows().last()));
+        if is_stray {
+            (sample.support, sample.width) = (0, 1);
+        }
         (head.whole || rows > 2 || rows > 0 && bytes.len() > MAX_RECORD_BYTES).then_some(sample)
     }
 
