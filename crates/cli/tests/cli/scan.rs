@@ -237,6 +237,8 @@ fn a_value_that_holds_another_delimiter_changes_nothing() {
     }
     dir.write("names", "name\nAnn\nBob; Cy\nDi\n");
     assert_eq!(dir.ok("scan names --count"), "3\n");
+    dir.write("names", format!("name\n{}", "Ann\nBob; Cy\nDi\nEd\n".repeat(5)));
+    assert_eq!(dir.ok("scan names --count"), "20\n");
 }
 
 #[test]

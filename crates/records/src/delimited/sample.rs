@@ -12,7 +12,7 @@ const DATA_ROWS: usize = 12;
 /// How far down a header is looked for.
 const MAX_ROWS: usize = 100;
 
-/// More lines than this above a header that has no rows are themselves the rows.
+/// More undivided lines than this may be rows, and not titles or notes.
 const MAX_TITLES: usize = 8;
 
 /// A line of the head that is not blank.
@@ -69,15 +69,21 @@ impl<'a> Sample<'a> {
             .map(|run| (run.len(), run[0]))
             .min_by_key(|&(rows, _)| Reverse(rows))
             .unwrap_or((0, 1));
-        // One divided line among undivided ones is a value that holds the delimiter, and no table.
-        let is_divided = |row: Option<&Line>| row.is_some_and(|row| row.fields.len() > 1);
-        let is_stray = sample.rows().filter(|row| row.fields.len() > 1).count() == 1
-            && !is_divided(sample.rows().next())
-            && (rows > MAX_TITLES || !is_divided(sample.rows().last()));
-        if is_stray {
+        if sample.is_one_column() {
             (sample.support, sample.width) = (0, 1);
         }
         (head.whole || rows > 2 || rows > 0 && bytes.len() > MAX_RECORD_BYTES).then_some(sample)
+    }
+
+    /// Whether the few divided lines are only values that hold the delimiter.
+    fn is_one_column(&self) -> bool {
+        let is_divided = |row: &&Line| row.fields.len() > 1;
+        let above = self.rows().take_while(|row| !is_divided(row)).count();
+        let divided = self.rows().filter(is_divided).count();
+        let below = self.rows().count() - above - divided;
+        let are_few = above + below > MAX_TITLES.max(2 * divided)
+            && (divided == 1 || !self.rows().filter(is_divided).any(|row| self.is_data(row)));
+        above > 0 && (divided == 1 && below > 0 || below + 1 >= divided && are_few)
     }
 
     fn line(&self, start: usize, whole: bool, ends: &mut Vec<u32>) -> Option<Line> {
