@@ -31,6 +31,7 @@ impl Work {
         let bytes: Option<u64> = paths.iter().map(size).sum();
         if bytes.is_some_and(|bytes| bytes < FEW_BYTES) { Self::Other } else { Self::Writing }
     }
+
     /// Sets the allocator, and says how much may be filled for the process to stay within `limit`.
     pub(crate) fn budget(self, limit: usize) -> usize {
         if self == Self::Writing && limit >= LEAST_FOR_HUGE_PAGES {

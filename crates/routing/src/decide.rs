@@ -2,73 +2,31 @@
 
 mod elsewhere;
 mod measure;
+mod order;
+mod trace;
 
-use numdip_events::{Call, Decision, Route};
-use numdip_rating::{Money, Rate, Tariff};
+use numdip_events::{Call, Decision};
+use numdip_rating::{Money, Tariff};
 
 pub use self::elsewhere::Claim;
 pub(crate) use self::elsewhere::Elsewhere;
 use self::elsewhere::counter_of;
 use self::measure::{Reading, quality};
+pub use self::trace::Step;
+pub(crate) use self::trace::Trace;
 use crate::counters::{Note, Purse};
 use crate::facts::Facts;
 use crate::offer::{Candidate, refusal};
 use crate::plan::Placed;
 use crate::rules::{Action, Rule};
-use crate::settings::Order;
 use crate::tally::Tally;
 use crate::{Alert, Counters, Plan, check};
-
-/// One in so many of the calls whose order of routes was changed for quality goes by cost instead,
-/// so that a carrier that has sunk can show that it has recovered.
-const TRIAL_EVERY: u32 = 20;
 
 /// The name of the carrier that is being judged, and what it would charge.
 type Quote<'a> = (&'a str, Option<Tariff>);
 
-/// One thing that a decision looked at.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Step {
-    /// The rule, if it was one.
-    pub rule: String,
-    /// The carrier, if it was about one.
-    pub carrier: String,
-    /// What came of it, in a word.
-    pub result: &'static str,
-    /// Why.
-    pub why: String,
-}
-
-impl Step {
-    pub(crate) fn carrier(name: &str, result: &'static str, why: impl ToString) -> Self {
-        Self { rule: String::new(), carrier: name.into(), result, why: why.to_string() }
-    }
-}
-
 fn step(rule: &Rule, carrier: Option<Quote>, result: &'static str, why: String) -> Step {
     Step { rule: rule.name.clone(), carrier: carrier.map_or("", |it| it.0).into(), result, why }
-}
-
-/// Which of a decision's steps to keep.
-#[derive(Default)]
-pub(crate) enum Trace {
-    #[default]
-    Nothing,
-    Actions(Vec<Step>),
-    All(Vec<Step>),
-}
-
-impl Trace {
-    #[inline(always)]
-    pub(crate) fn all(&mut self, step: impl FnOnce() -> Step) {
-        if let Self::All(steps) = self {
-            steps.push(step());
-        }
-    }
-
-    pub(crate) fn into_steps(self) -> Vec<Step> {
-        if let Self::Actions(steps) | Self::All(steps) = self { steps } else { Vec::new() }
-    }
 }
 
 /// What the counters have of a call already, since the switch told us of it before it asked.
@@ -364,61 +322,5 @@ impl<'a, 's> Judging<'a, 's> {
             until,
         };
         self.notes.push(Note::Alert(key, self.facts.owner(self.plan, group), alert));
-    }
-
-    /// The routes, of candidates that come cheapest first.
-    fn order(&mut self, candidates: &[Candidate<'a>], scores: &[(f64, bool)]) -> Vec<Route<'a>> {
-        let (routing, mut places) =
-            (&self.plan.settings.routing, Vec::from_iter(0..candidates.len()));
-        let order = if scores.iter().any(|&(_, is_judged)| is_judged) {
-            routing.order
-        } else {
-            Order::Cost
-        };
-        let rate = |place: usize| candidates[place].tariff.map_or(Rate(0), |it| it.rate);
-        let rank = |place: usize| match order {
-            Order::Cost => 0.0,
-            Order::Quality => -scores[place].0,
-            Order::Blend => rate(place).to_f64().max(1e-9) / scores[place].0,
-        };
-        places.sort_by(|&a, &b| {
-            candidates[a]
-                .is_demoted
-                .cmp(&candidates[b].is_demoted)
-                .then(rank(a).total_cmp(&rank(b)))
-        });
-        if let Some(reordered) =
-            self.reordered.as_mut().filter(|_| places.first().is_some_and(|&first| first != 0))
-        {
-            *reordered = (*reordered + 1) % TRIAL_EVERY;
-            if *reordered == 0 {
-                places.sort();
-            }
-        }
-        for (rank, &place) in places.iter().enumerate() {
-            self.trace.all(|| {
-                let Candidate { name, is_demoted, .. } = candidates[place];
-                let score = scores
-                    .get(place)
-                    .map(|(score, _)| format!(", quality {score:.3}"))
-                    .unwrap_or_default();
-                let why = format!(
-                    "number {} in the order: rate {}{score}{}",
-                    rank + 1,
-                    rate(place),
-                    if is_demoted { ", demoted" } else { "" }
-                );
-                Step::carrier(
-                    name,
-                    if rank < routing.max_routes { "route" } else { "dropped" },
-                    why,
-                )
-            });
-        }
-        let route = |&place: &usize| Route {
-            carrier: candidates[place].name,
-            tariff: candidates[place].tariff,
-        };
-        places.iter().take(routing.max_routes).map(route).collect()
     }
 }

@@ -46,7 +46,6 @@ pub struct Plan {
     pub(crate) groups: Vec<Group>,
     /// It differs between plans that would count some call differently.
     pub(crate) counting: u64,
-
     /// First the rules on calls, and then those on carriers.
     pub(crate) rules: [Vec<Placed>; 2],
     /// The groups of each carrier's channels, and of its quality for one account and for all.
@@ -71,7 +70,6 @@ impl Plan {
         let usual = dipped.is_empty().then(|| tables("ported")).flatten().and_then(|lookup| {
             Labels::new(lookup.map_err(|why| faults.push(why)).ok()?, column.as_deref(), "lrn").ok()
         });
-
         let mut labels = |names: Option<(&str, &Option<String>)>, usual| {
             let (names, column) = names?;
             open(names)
@@ -81,7 +79,6 @@ impl Plan {
         };
         let portability =
             usual.or(labels((!dipped.is_empty()).then_some((&dipped, column)), "lrn"));
-
         let [destinations, states] = [(&routing.destinations, "name"), (&routing.states, "state")]
             .map(|(named, usual)| {
                 labels(named.as_ref().map(|Labelled { table, column }| (&**table, column)), usual)
@@ -122,7 +119,6 @@ impl Plan {
             filters_on_carriers: Vec::new(),
             groups: Vec::new(),
             counting: 0,
-
             rules: Default::default(),
             channels: None,
             quality: Vec::new(),

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -48,6 +47,7 @@ impl Entry {
     fn has_lasting_edits(&self) -> bool {
         self.from.is_empty() && (self.replaced_by || !self.added.is_empty())
     }
+
     /// The output's bytes and, if they are compressed, what is in them.
     fn forms(&self) -> impl Iterator<Item = Content> {
         [Content { bytes: self.output.0, checksum: self.checksum }].into_iter().chain(self.content)
@@ -61,7 +61,6 @@ pub(super) struct Ledger {
     entries: Vec<Entry>,
     by_name: HashMap<String, Vec<usize>>,
     by_size: HashMap<u64, Vec<usize>>,
-
     has_lasting_edits: bool,
     _lock: Option<Lock>,
 }
