@@ -3,7 +3,6 @@
 mod sink;
 
 use std::io::{self, IsTerminal};
-
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};

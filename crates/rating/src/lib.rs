@@ -18,4 +18,4 @@ pub use jurisdiction::Jurisdiction;
 pub use labels::{Labels, Scratch};
 pub use money::{Money, Rate, push_decimal, talk_ms, without_currency};
 pub use prepared::Probe;
-pub use tariff::{Tariff, is_unanswered};
+pub use tariff::{Tariff, is_answered, is_unanswered};

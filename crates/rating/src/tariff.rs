@@ -46,6 +46,12 @@ impl Tariff {
     }
 }
 
+/// Whether a record's disposition says that it was answered, whatever talk it shows.
+#[inline]
+pub fn is_answered(disposition: &[u8]) -> bool {
+    disposition.eq_ignore_ascii_case(b"ANSWERED")
+}
+
 /// Whether a record's disposition makes it free, whatever talk it shows. Asterisk counts the time
 /// that a caller spent at a prompt.
 #[inline]

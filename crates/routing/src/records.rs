@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use numdip_batch::dates::{self, DateSurvey};
 use numdip_events::{Call, Leg, Mark, Party, is_built_in};
-use numdip_rating::{Money, Scratch, is_unanswered, talk_ms, without_currency};
+use numdip_rating::{Money, Scratch, is_answered, is_unanswered, talk_ms, without_currency};
 use numdip_records::time::{Reading, TimeReader};
 use numdip_records::{Batch, Chunk, Input, Job, Options, Reader, Request, Row, Source};
 use xxhash_rust::xxh3::xxh3_64;
@@ -176,13 +176,13 @@ impl Parsing<'_> {
         let is_no_time = is_one_of(&["null", "\\N"])
             || ["0000-00-00", "1970-01-01"].iter().any(|it| answered.starts_with(it));
         let answered = if is_no_time { "" } else { answered };
-        let is_free = [cause, disposition].iter().any(|it| is_unanswered(it.as_bytes()));
+        let outcomes = [cause, disposition].map(str::as_bytes);
+        let is_free = outcomes.into_iter().any(is_unanswered);
         let answer = match answered {
             _ if is_one_of(&["true", "1", "yes", "y", "t"]) => Some(ringing.unwrap_or(began)),
             _ if is_one_of(&["false", "0", "no", "n", "f"]) || is_free => None,
-            "" => (talk > 0
-                || [cause, disposition].iter().any(|it| it.eq_ignore_ascii_case("answered")))
-            .then(|| ringing.unwrap_or(began)),
+            "" => (talk > 0 || outcomes.into_iter().any(is_answered))
+                .then(|| ringing.unwrap_or(began)),
             _ => match self.time(batch, answered)? {
                 Some(time) => Some(time),
                 None => {
@@ -229,6 +229,16 @@ impl Parsing<'_> {
             ..Call::default()
         }))
     }
+}
+
+/// A time with the day first and with the month first, if it could be either.
+fn both_meanings(times: &TimeReader, text: &[u8]) -> Option<[i64; 2]> {
+    // Most begin with their year, and need not be read again.
+    if text.get(..4).is_some_and(|it| it.iter().all(u8::is_ascii_digit)) {
+        return None;
+    }
+    let Ok(Reading::Ambiguous { dmy, mdy }) = times.read(text.trim_ascii()) else { return None };
+    Some([dmy, mdy])
 }
 
 impl<'a> Job for Parsing<'a> {
@@ -294,13 +304,7 @@ impl<'a> Job for Parsing<'a> {
             call.write_to(&mut calls.images);
             let start =
                 columns[0].and_then(|column| row.cell(column)).map_or(&[][..], |it| it.text);
-            let begins_with_year =
-                start.get(..4).is_some_and(|it| it.iter().all(u8::is_ascii_digit));
-            let starts = match (!begins_with_year).then(|| in_either_order.read(start.trim_ascii()))
-            {
-                Some(Ok(Reading::Ambiguous { dmy, mdy })) => [dmy, mdy],
-                _ => [call.began(); 2],
-            };
+            let starts = both_meanings(&in_either_order, start).unwrap_or([call.began(); 2]);
             calls.ends.push((calls.images.len(), Mark { print, starts }));
         }
         (self.records.progress)(batch.progress());

@@ -2,7 +2,7 @@
 
 use numdip_number::Number;
 use numdip_rating::{
-    Deck, Jurisdiction, Labels, Money, Scratch, is_unanswered, push_decimal, talk_ms,
+    Deck, Jurisdiction, Labels, Money, Scratch, is_answered, is_unanswered, push_decimal, talk_ms,
 };
 use numdip_records::Batch;
 use numdip_store::{At, Cells, Hits};
@@ -135,7 +135,7 @@ impl<'a> Rater<'a> {
             let outcome = outcome.map_or(&[][..], |cell| cell.text);
             let talk = durations.cell(rows.first + row).and_then(|cell| match cell {
                 _ if is_unanswered(outcome) => Some(0),
-                _ if cell.is_empty() => (!outcome.eq_ignore_ascii_case(b"answered")).then_some(0),
+                _ if cell.is_empty() => (!is_answered(outcome)).then_some(0),
                 _ => talk_ms(cell.text),
             });
             let charge = match (talk, called.zip(hits.get(row))) {

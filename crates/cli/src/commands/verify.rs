@@ -24,13 +24,13 @@ impl Args {
             .table
             .is_none()
             .then(|| numdip_events::Journal::read_calls(store.path())?.verify());
-        let names = self.table.map_or_else(
-            || store.table_names(),
-            |name| {
-                let is_missing = matches!(store.find_table(&name), Ok(None));
-                if is_missing { store.table(&name).map(|_| Vec::new()) } else { Ok(vec![name]) }
+        let names = match self.table {
+            None => store.table_names()?,
+            Some(name) => match store.table(&name) {
+                Err(missing @ Error::NoTable { .. }) => return Err(missing.into()),
+                _ => vec![name],
             },
-        )?;
+        };
         let verify = |name: &String| {
             let table = store.table(name)?;
             table.verify()?;

@@ -8,7 +8,6 @@ use numdip_rating::Money;
 use numdip_records::time::now_ms;
 use numdip_routing::{Balance, Scratch};
 use serde::Deserialize;
-
 use serde_json::{Value, json};
 
 use super::query::Query;
@@ -119,7 +118,8 @@ pub(super) async fn block(
             one(id).ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "there is no such block"))?
         }
         None => {
-            json!({ "rows": Vec::from_iter(desk.counters(now).blocks(&snapshot.plan, now).iter().filter_map(|block| one(&block.id))) })
+            let blocks = desk.counters(now).blocks(&snapshot.plan, now);
+            json!({ "rows": Vec::from_iter(blocks.iter().filter_map(|block| one(&block.id))) })
         }
     };
     server.calls.durable().await?;
