@@ -235,6 +235,7 @@ fn bad_requests_harm_nobody_else() {
     for request in ["*1\r\n:1\r\n", "*100002\r\n", "*1\r\n$99999999\r\n"] {
         assert!(server.tcp("redis", request).starts_with("-ERR Protocol error"), "{request}");
     }
+    assert_eq!(server.http("POST /v1/lookup/ported", "[null]").status, 400);
     let keys = json!(vec![1; 100_001]).to_string();
     assert_eq!(server.http("POST /v1/lookup/ported", &keys).status, 413);
     assert!(

@@ -9,11 +9,12 @@ use numdip_records::time::{TimeReader, now_ms};
 use numdip_store::Lookup;
 use numdip_wire::resp::MAX_KEYS;
 use serde::Deserialize;
-use serde::de::{Deserializer, SeqAccess, Visitor};
+use serde::de::{Deserializer, Error, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::query::Query;
-use super::text::Text;
+use super::text::text_of;
 use super::{Answer, Failure, JSON, Request, body, tagged, whole};
 use crate::snapshot::Snapshot;
 use crate::{LARGE_BYTES, MAX_REPLY_BYTES, Protocol, Server};
@@ -126,11 +127,13 @@ impl<'de> Visitor<'de> for Keys {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(Text(key)) = items.next_element()? {
+        while let Some(item) = items.next_element::<&RawValue>()? {
             self.0.take_if(|keys| keys.len() == MAX_KEYS);
-            if let Some(keys) = &mut self.0 {
-                keys.push(key);
+            let Some(keys) = &mut self.0 else { continue };
+            if !matches!(item.get().as_bytes(), [b'"' | b'0'..=b'9', ..]) {
+                return Err(A::Error::custom("a key is a string or a number"));
             }
+            keys.push(text_of(item)?.into());
         }
         Ok(self)
     }
